@@ -1,0 +1,1 @@
+"""Everything that plays: games, exploration, rollouts, evaluation and the saved agent."""

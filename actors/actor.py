@@ -1,0 +1,97 @@
+"""An actor: plays one chunk while the one before is on its way to replay."""
+
+from concurrent.futures import Executor, Future
+from itertools import count
+
+from actors.envs.games import Games
+from actors.exploration import EpsilonGreedy
+from actors.rollout import Play, Rollout
+from actors.subscription import Subscription
+from common import seeding
+from common.config import Config
+from common.messages import Chunk, FrameBlock, Receipt, WeightsId
+from common.networks import QNetwork
+from common.protocols import Replay, WeightBoard
+from common.reports import ActorReport
+from common.spec import Spec
+
+
+class Actor:
+    def __init__(
+        self,
+        config: Config,
+        spec: Spec,
+        games: Games,
+        index: int,
+        incarnation: int,
+        decisions: int,
+        replay: Replay,
+        board: WeightBoard,
+        executor: Executor,
+    ) -> None:
+        """`decisions` is the run's count so far, where the exploration schedule stands."""
+        self._config = config
+        self._games = games
+        self._index = index
+        self._incarnation = incarnation
+        self._replay = replay
+        self._executor = executor
+        self._network = QNetwork(config, spec)
+        self._subscription = Subscription(board, executor)
+        self._weights_id: WeightsId | None = None
+        self._explorer = EpsilonGreedy(
+            config.explore,
+            spec,
+            range(index * len(games), (index + 1) * len(games)),
+            seeding.generator(config.seed, seeding.Purpose.EXPLORATION, incarnation),
+        )
+        self._explorer.anneal(decisions)
+        self._rollout: Rollout | None = None
+        self._sequence = count()
+        self._unreported_decisions = 0
+        self._in_flight: tuple[Chunk, Future[Receipt]] | None = None
+
+    def step(self) -> bool:
+        delivered = self._check_delivery()
+        if self._rollout and self._rollout.decisions == self._config.actor.chunk_decisions:
+            if delivered:
+                self._send(self._pack(self._rollout.cut()))
+            return delivered
+        rollout = self._refresh()
+        if rollout is not None:
+            rollout.decide()
+            self._unreported_decisions += len(self._games)
+        return rollout is not None
+
+    def report(self) -> ActorReport:
+        decisions, self._unreported_decisions = self._unreported_decisions, 0
+        return ActorReport(decisions, float(self._explorer.epsilons.mean()))
+
+    def _refresh(self) -> Rollout | None:
+        """Takes on new weights. There is no rollout until the first have come."""
+        weights = self._subscription.latest()
+        if weights is not None and weights.id != self._weights_id:
+            self._weights_id, version = weights.id, weights.id.version
+            self._network.import_arrays(weights.arrays)
+            self._rollout = self._rollout or Rollout(
+                self._config, self._games, self._network, self._explorer, version
+            )
+            self._rollout.version = version
+        return self._rollout
+
+    def _pack(self, play: Play) -> Chunk:
+        frames = FrameBlock.pack(play.first_frame, play.frames)
+        return Chunk(self._index, self._incarnation, next(self._sequence), frames, *play[2:])
+
+    def _send(self, chunk: Chunk) -> None:
+        self._in_flight = chunk, self._executor.submit(self._replay.insert, chunk)
+
+    def _check_delivery(self) -> bool:
+        """Whether replay has taken the last chunk. One that it refused is sent again."""
+        if self._in_flight is not None and self._in_flight[1].done():
+            (chunk, call), self._in_flight = self._in_flight, None
+            receipt = call.result()
+            self._explorer.anneal(receipt.decisions)
+            if not receipt.accepted:
+                self._send(chunk)
+        return self._in_flight is None

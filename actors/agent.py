@@ -1,0 +1,79 @@
+"""A trained agent, for use in your own loop.
+
+agent = load_agent("runs/first")
+agent.reset()                       # at each episode's start
+action = agent.act(observation)     # once per game frame
+"""
+
+import os
+from collections import deque
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from actors.envs.observations import Observer, frame_actions, game_spec
+from common import checkpoint, settings
+from common.checkpoint import Checkpoint
+from common.errors import InputError
+from common.networks import QNetwork
+from common.stacking import FrameStack
+from common.storage import Folder
+
+
+class Agent:
+    """Plays greedily, with the frame skip, stacking and preprocessing that it was trained with."""
+
+    def __init__(self, source: Checkpoint) -> None:
+        saved = source.load(checkpoint.AGENT)
+        self.source = source
+        # In fp32, so that it plays alike on every machine.
+        self.config = settings.build(saved["config"], {"learner.precision": "fp32"})
+        self.network = QNetwork(self.config, game_spec(self.config))
+        self.network.load_state_dict(saved["weights"])
+        self._observer = Observer(self.config.env)
+        self._stack: FrameStack | None = None
+        self._planned: deque[int] = deque()
+
+    def reset(self) -> None:
+        self._observer.reset()
+        self._stack = None
+        self._planned.clear()
+
+    def act(self, observation: ArrayLike) -> int:
+        """Takes the game's 12 values, or `env.render()` for a pixel agent. Returns 1 to flap."""
+        if not self._planned:
+            self._planned.extend(
+                frame_actions(self.config.env, self._decide(np.asarray(observation)))
+            )
+        return self._planned.popleft()
+
+    def _decide(self, seen: np.ndarray) -> int:
+        self._check(seen)
+        frame = self._observer(seen)[np.newaxis]
+        self._stack = self._stack or FrameStack(frame, self.config.env.stack)
+        self._stack.push(frame)
+        return int(self.network.predict(self._stack.stacks()).argmax())
+
+    def _check(self, seen: np.ndarray) -> None:
+        pixels = self.config.env.observation == "pixels"
+        if seen.shape != self._observer.input_shape or (pixels and seen.dtype != np.uint8):
+            wanted = (
+                "env.render() of a game made with render_mode='rgb_array'"
+                if pixels
+                else "the 12 values of a game made with use_lidar=False"
+            )
+            raise ValueError(f"this agent takes {wanted}, not {seen.dtype} of shape {seen.shape}")
+
+
+def load_agent(path: str | os.PathLike[str]) -> Agent:
+    """From one checkpoint, or from a run directory: its best agent, or else its newest."""
+    folder = Folder.at(path)
+    if folder.name in (checkpoint.AGENT, checkpoint.LEARNER, checkpoint.MANIFEST):
+        folder = Folder(folder.fs, folder.path.rpartition("/")[0])
+    if checkpoint.MANIFEST in folder.names():
+        return Agent(Checkpoint(folder))
+    candidates = checkpoint.committed(folder, ["best"])
+    candidates += checkpoint.committed(folder, checkpoint.RESUMABLE)
+    if not candidates:
+        raise InputError(f"{folder} is neither a checkpoint nor a run that has saved one")
+    return checkpoint.first_sound(candidates, Agent)

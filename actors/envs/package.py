@@ -1,0 +1,39 @@
+"""Imports the game's package quietly, and makes its environment."""
+
+import os
+import warnings
+from typing import Any
+
+import gymnasium
+
+from common.config import EnvConfig
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+with warnings.catch_warnings(action="ignore"):  # pygame uses a deprecated part of setuptools
+    from flappy_bird_gymnasium.envs.utils import load_images
+
+
+def _looks(config: EnvConfig) -> dict[str, str]:
+    return {"bird_color": config.bird_color, "pipe_color": config.pipe_color}
+
+
+def _background(config: EnvConfig) -> str | None:
+    return None if config.background == "none" else config.background
+
+
+def make_env(config: EnvConfig) -> gymnasium.Env:
+    return gymnasium.make(
+        config.id,
+        max_episode_steps=config.frame_limit or None,
+        disable_env_checker=True,  # the game's values stray outside the space that it declares
+        use_lidar=False,
+        render_mode="rgb_array" if config.observation == "pixels" else None,
+        pipe_gap=config.pipe_gap,
+        background=_background(config),
+        score_limit=config.score_limit or None,
+        **_looks(config),  # type: ignore[arg-type]
+    )
+
+
+def load_surfaces(config: EnvConfig) -> dict[str, Any]:
+    return load_images(convert=False, bg_type=_background(config), **_looks(config))

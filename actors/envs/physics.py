@@ -1,0 +1,135 @@
+"""The game's rules, compiled. Each operation is in the real game's order, so floats agree."""
+
+import numba
+import numpy as np
+
+from actors.envs import rules
+from actors.envs.rules import BIRD_HEIGHT, BIRD_WIDTH, BIRD_X, PIPE_WIDTH, PIPES
+from common.config import SCREEN_HEIGHT, SCREEN_WIDTH
+
+GAME = np.dtype(
+    [
+        ("y", "f8"),
+        ("pipe_x", "f8", (PIPES,)),
+        ("gap_top", "i8", (PIPES,)),
+        ("velocity", "i8"),
+        ("rotation", "i8"),
+        ("score", "i8"),
+        ("frames", "i8"),  # in this episode
+        ("earlier_frames", "i8"),  # a reset restarts neither the ground's scroll...
+        ("earlier_wingbeats", "i8"),  # ...nor the wing cycle
+        ("gaps_used", "i8"),
+        ("playing", "?"),
+    ],
+    align=True,
+)
+FRAMES_PER_WINGBEAT = 3
+# A decision can take one gap and the reset after it three.
+SPARE_GAPS = 1 + PIPES
+
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+inlined = numba.njit(inline="always")
+
+
+@inlined
+def _draw_gap(game: np.void, gaps: np.ndarray, index: int) -> int:
+    game["gaps_used"] += 1
+    return rules.HIGHEST_GAP_TOP + rules.GAP_STEP * gaps[index, game["gaps_used"] - 1]
+
+
+@compiled
+def reset(games: np.ndarray, gaps: np.ndarray, indices: np.ndarray) -> bool:
+    """Returns whether some game is running out of gaps."""
+    short_of_gaps = False
+    for index in indices:
+        game = games[index]
+        game["earlier_frames"] += game["frames"]
+        game["earlier_wingbeats"] += game["frames"] // FRAMES_PER_WINGBEAT
+        game["y"] = rules.BIRD_START_Y
+        game["velocity"], game["rotation"] = rules.FLAP_VELOCITY, rules.FLAP_ROTATION
+        game["score"], game["frames"], game["playing"] = 0, 0, True
+        for pipe in range(PIPES):
+            game["pipe_x"][pipe] = SCREEN_WIDTH * (1 + pipe / 2)
+            game["gap_top"][pipe] = _draw_gap(game, gaps, index)
+        short_of_gaps |= game["gaps_used"] + SPARE_GAPS > gaps.shape[1]
+    return short_of_gaps
+
+
+@inlined
+def _fly(game: np.void, flap: bool) -> None:
+    flap &= game["y"] > rules.FLAP_CEILING
+    falling = min(game["velocity"] + 1, rules.MAX_VELOCITY)
+    tipping = max(game["rotation"] - rules.ROTATION_STEP, rules.MIN_ROTATION)
+    game["velocity"] = rules.FLAP_VELOCITY if flap else falling
+    game["rotation"] = rules.FLAP_ROTATION if flap else tipping
+    game["y"] += min(game["velocity"], rules.GROUND_Y - game["y"] - BIRD_HEIGHT)
+
+
+@inlined
+def _hits(game: np.void, pipe: int, pipe_gap: int) -> bool:
+    x, y, top = int(game["pipe_x"][pipe]), int(game["y"]), game["gap_top"][pipe]
+    level_with_pipe = (x < BIRD_X + BIRD_WIDTH) & (x + PIPE_WIDTH > BIRD_X)
+    return level_with_pipe & ((y < top) | (y + BIRD_HEIGHT > top + pipe_gap))
+
+
+@compiled
+def step(
+    games: np.ndarray,
+    gaps: np.ndarray,
+    actions: np.ndarray,
+    settings: tuple[int, int, int, int, int],
+    rewards: np.ndarray,
+    counts: np.ndarray,
+    endings: np.ndarray,
+) -> bool:
+    """Plays one decision in each game. Returns whether some game is running out of gaps."""
+    frame_skip, flap_frames, pipe_gap, score_limit, frame_limit = settings
+    short_of_gaps = False
+    for index in range(len(games)):
+        game = games[index]
+        total, frames, pipes, died, cut_off = 0.0, 0, 0, False, False
+        while game["playing"] and frames < frame_skip:
+            _fly(game, (actions[index] == 1) & (frames < flap_frames))
+            died = game["y"] + BIRD_HEIGHT >= rules.GROUND_Y - 1
+            scored = False
+            for pipe in range(PIPES):
+                middle = game["pipe_x"][pipe] + PIPE_WIDTH / 2
+                bird_middle = BIRD_X + BIRD_WIDTH / 2
+                scored |= (middle <= bird_middle) & (bird_middle < middle + rules.PIPE_SPEED)
+                game["pipe_x"][pipe] -= rules.PIPE_SPEED
+                if game["pipe_x"][pipe] < -PIPE_WIDTH:
+                    game["pipe_x"][pipe] = rules.PIPE_REENTRY_X
+                    game["gap_top"][pipe] = _draw_gap(game, gaps, index)
+                died |= _hits(game, pipe, pipe_gap)
+
+            reward = rules.PIPE_REWARD if scored else rules.ALIVE_REWARD
+            reward = rules.CEILING_REWARD if game["y"] < 0 else reward
+            total += rules.DEATH_REWARD if died else reward
+            frames += 1
+            pipes += scored
+            game["frames"] += 1
+            game["score"] += scored
+            cut_off = (game["score"] >= score_limit) | (game["frames"] >= frame_limit)
+            game["playing"] = not (died | cut_off)
+        rewards[index] = total
+        counts[0, index], counts[1, index] = frames, pipes
+        endings[0, index], endings[1, index] = died, cut_off
+        short_of_gaps |= game["gaps_used"] + SPARE_GAPS > gaps.shape[1]
+    return short_of_gaps
+
+
+@compiled
+def observe(games: np.ndarray, indices: np.ndarray, pipe_gap: int, states: np.ndarray) -> None:
+    """Writes the game's 12 values: three pipes from left to right, then the bird."""
+    for row, index in enumerate(indices):
+        game = games[index]
+        xs = game["pipe_x"]
+        for pipe in range(PIPES):
+            column = 3 * ((xs[0] < xs[pipe]) + (xs[1] < xs[pipe]) + (xs[2] < xs[pipe]))
+            visible, top = xs[pipe] <= SCREEN_WIDTH, game["gap_top"][pipe]
+            states[row, column] = xs[pipe] / SCREEN_WIDTH if visible else 1.0
+            states[row, column + 1] = top / SCREEN_HEIGHT if visible else 0.0
+            states[row, column + 2] = (top + pipe_gap) / SCREEN_HEIGHT if visible else 1.0
+        states[row, 9] = game["y"] / SCREEN_HEIGHT
+        states[row, 10] = game["velocity"] / rules.MAX_VELOCITY
+        states[row, 11] = game["rotation"] / 90

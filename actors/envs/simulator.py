@@ -1,0 +1,73 @@
+"""A batch of simulated games, equal to the real ones from the same seeds and actions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from actors.envs import physics
+from actors.envs.games import Outcome
+from actors.envs.observations import five_values, frame_actions
+from actors.envs.rules import GAP_HEIGHTS
+from common.config import EnvConfig
+
+GAPS_DRAWN_AHEAD = 1024
+NO_LIMIT = 2**62
+
+
+class SimulatedGames:
+    def __init__(
+        self, config: EnvConfig, seeds: Sequence[int], state_dtype: type = np.float32
+    ) -> None:
+        self._config = config
+        self._state_dtype = state_dtype
+        self._games = np.zeros(len(seeds), physics.GAME)
+        self._everyone = np.arange(len(seeds))
+        self._settings = (
+            config.frame_skip,
+            sum(frame_actions(config, 1)),
+            config.pipe_gap,
+            config.score_limit or NO_LIMIT,
+            config.frame_limit or NO_LIMIT,
+        )
+        # The same generator as Gymnasium's. It gives the same numbers in bulk as one at a time.
+        self._generators = [np.random.default_rng(seed) for seed in seeds]
+        self._gaps = np.zeros((len(seeds), GAPS_DRAWN_AHEAD), np.int8)
+        self._games["gaps_used"] = GAPS_DRAWN_AHEAD
+        self._draw_gaps()
+        if config.observation == "pixels":
+            from actors.envs.renderer import Renderer  # OpenCV and pygame are slow to import
+
+            self._renderer = Renderer(config)
+
+    def __len__(self) -> int:
+        return len(self._games)
+
+    def reset(self, games: np.ndarray) -> np.ndarray:
+        if physics.reset(self._games, self._gaps, games):
+            self._draw_gaps()
+        return self._observe(games)
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        size = len(self._games)
+        if actions.shape != (size,):  # compiled code does not check its bounds
+            raise ValueError(f"expected {size} actions, not an array of shape {actions.shape}")
+        rewards = np.empty(size)
+        counts, endings = np.empty((2, size), np.int64), np.empty((2, size), np.bool_)
+        if physics.step(self._games, self._gaps, actions, self._settings, rewards, counts, endings):
+            self._draw_gaps()
+        observations = self._observe(self._everyone)
+        return Outcome(observations, rewards, counts[0], counts[1], endings[0], endings[1])
+
+    def _observe(self, games: np.ndarray) -> np.ndarray:
+        if self._config.observation == "pixels":
+            return self._renderer.draw(self._games, games)
+        states: np.ndarray = np.empty((len(games), 12), self._state_dtype)
+        physics.observe(self._games, games, self._config.pipe_gap, states)
+        return five_values(states) if self._config.observation == "state5" else states
+
+    def _draw_gaps(self) -> None:
+        used = self._games["gaps_used"]
+        for game in np.flatnonzero(used > GAPS_DRAWN_AHEAD // 2):
+            fresh = self._generators[game].integers(GAP_HEIGHTS, size=used[game])
+            self._gaps[game] = np.concatenate([self._gaps[game, used[game] :], fresh])
+            used[game] = 0

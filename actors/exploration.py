@@ -1,0 +1,31 @@
+"""Epsilon-greedy play, with its own epsilon in each game."""
+
+import numpy as np
+
+from common.config import ExploreConfig
+from common.spec import Spec
+
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class EpsilonGreedy:
+    def __init__(
+        self, config: ExploreConfig, spec: Spec, games: range, rng: np.random.Generator
+    ) -> None:
+        """`games` numbers this actor's games among all of the run's."""
+        self._config = config
+        self._rng = rng
+        self._cumulative_chances = np.cumsum(spec.random_policy)[:-1]
+        # Any stretch of this sequence covers 0 to 1 evenly, so actors can come and go freely.
+        spread = np.array(games) * GOLDEN_RATIO % 1
+        self._final = config.high ** (1 - spread) * config.low**spread
+        self.anneal(0)
+
+    def anneal(self, decisions: int) -> None:
+        done = min(1, decisions / self._config.decisions) if self._config.decisions else 1
+        self.epsilons = self._config.start + done * (self._final - self._config.start)
+
+    def choose(self, q: np.ndarray) -> np.ndarray:
+        coins, dice = self._rng.random((2, len(q)))
+        random_actions = np.searchsorted(self._cumulative_chances, dice, side="right")
+        return np.where(coins < self.epsilons, random_actions, q.argmax(axis=1))

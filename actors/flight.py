@@ -1,0 +1,49 @@
+"""Greedy play of many episodes side by side, a decision at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from actors.envs import make_games
+from actors.envs.games import Games
+from actors.episodes import EpisodeTally
+from common.config import EnvConfig
+from common.networks import QNetwork
+from common.skill import Skill
+from common.stacking import FrameStack
+
+
+def scoring_games(config: EnvConfig, seeds: Sequence[int], max_pipes: int = 0) -> Games:
+    """The game without the limits that training may put on it."""
+    return make_games(config.model_copy(update={"score_limit": max_pipes, "frame_limit": 0}), seeds)
+
+
+class Flight:
+    def __init__(self, games: Games, network: QNetwork, stack: int, restart: bool = True) -> None:
+        """With `restart`, a new episode follows each one that ends; otherwise each game plays one."""
+        self._games = games
+        self._network = network
+        self._restart = restart
+        self._stacks = FrameStack(games.reset(np.arange(len(games))), stack)
+        self._tally = EpisodeTally(len(games))
+        self._ended: list[np.ndarray] = []
+        self.playing = np.ones(len(games), bool)
+        self.skill = Skill(0, 0)
+
+    def step(self) -> None:
+        outcome = self._games.step(self._network.predict(self._stacks.stacks()).argmax(axis=1))
+        self._stacks.push(outcome.observations)
+        self._tally.add(outcome)
+        self.skill = self.skill.plus(Skill(int(outcome.pipes.sum()), int(outcome.died.sum())))
+        ended = np.flatnonzero(outcome.died | outcome.cut_off)
+        if len(ended):
+            self._ended.append(self._tally.close(ended))
+            if self._restart:
+                self._stacks.restart(ended, self._games.reset(ended))
+            else:
+                self.playing[ended] = False
+
+    def episodes(self) -> np.ndarray:
+        """Those that have ended, then those under way."""
+        current = self._tally.current
+        return np.concatenate([*self._ended, current[current["frames"] > 0]])

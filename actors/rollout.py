@@ -1,0 +1,118 @@
+"""Plays many games with one network, and cuts the play into chunks for replay."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from actors.adder import NStepAdder, Step
+from actors.envs.games import Games
+from actors.episodes import EpisodeTally
+from actors.exploration import EpsilonGreedy
+from actors.rewards import training_rewards
+from common.config import Config
+from common.messages import Counts
+from common.networks import QNetwork
+from common.stacking import FrameStack
+
+
+class Play(NamedTuple):
+    """A chunk's contents, before they are packed."""
+
+    first_frame: int
+    frames: np.ndarray
+    transitions: np.ndarray
+    errors: np.ndarray
+    counts: Counts
+    episodes: np.ndarray
+
+
+class Choice(NamedTuple):
+    action: np.ndarray
+    q: np.ndarray
+    best_q: np.ndarray
+    version: np.ndarray
+
+
+class Rollout:
+    def __init__(
+        self, config: Config, games: Games, network: QNetwork, explorer: EpsilonGreedy, version: int
+    ) -> None:
+        self._reward_config = config.reward
+        self._games = games
+        self._network = network
+        self._explorer = explorer
+        self._everyone = np.arange(len(games))
+        self._adder = NStepAdder(config.learner.n_step, config.learner.gamma)
+        self._tally = EpisodeTally(len(games))
+        self._frames: list[np.ndarray] = []
+        self._episodes: list[np.ndarray] = []
+        self._next_number = self._frames_played = 0
+        self.version = version
+        """Of the network's weights."""
+
+        first_frames = games.reset(self._everyone)
+        # The network sees stacks of frames; replay is told the same stacks by number.
+        self._stacks = FrameStack(first_frames, config.env.stack)
+        self._numbers = FrameStack(self._keep(first_frames), config.env.stack)
+        self._choice = self._choose()
+
+    @property
+    def decisions(self) -> int:
+        """Per game, since the last cut."""
+        return len(self._episodes)
+
+    def decide(self) -> None:
+        observation, choice = self._numbers.stacks(), self._choice
+        outcome = self._games.step(choice.action)
+        self._tally.add(outcome)
+        self._frames_played += int(outcome.frames.sum())
+        self._stacks.push(outcome.observations)
+        self._numbers.push(self._keep(outcome.observations))
+        next_observation = self._numbers.stacks()
+
+        # An episode that was cut off bootstraps from its last observation, so look at that first.
+        at_end = self._choose() if outcome.cut_off.any() else None
+        ended = np.flatnonzero(outcome.died | outcome.cut_off)
+        self._episodes.append(self._tally.close(ended))
+        if len(ended):
+            first_frames = self._games.reset(ended)
+            self._stacks.restart(ended, first_frames)
+            self._numbers.restart(ended, self._keep(first_frames))
+        following = self._choice = self._choose()
+        if at_end is not None:
+            following = Choice(*map(np.where, [outcome.cut_off] * 4, at_end, following))
+
+        self._adder.add(
+            Step(
+                observation,
+                choice.action,
+                choice.q,
+                choice.version,
+                training_rewards(self._reward_config, outcome),
+                outcome.died,
+                outcome.cut_off,
+                next_observation,
+                following.action,
+                following.best_q,
+            )
+        )
+
+    def cut(self, final: bool = False) -> Play:
+        """All since the last cut, which must be at least one decision ago."""
+        frames, episodes = np.concatenate(self._frames), np.concatenate(self._episodes)
+        counts = Counts(self._frames_played, self.decisions * len(self._games), len(episodes))
+        self._frames, self._episodes, self._frames_played = [], [], 0
+        first_frame = self._next_number - len(frames)
+        return Play(first_frame, frames, *self._adder.drain(final), counts, episodes)
+
+    def _keep(self, frames: np.ndarray) -> np.ndarray:
+        """Adds frames to the next chunk, and returns their numbers."""
+        self._frames.append(frames)
+        self._next_number += len(frames)
+        return np.arange(self._next_number - len(frames), self._next_number)
+
+    def _choose(self) -> Choice:
+        q = self._network.predict(self._stacks.stacks())
+        action = self._explorer.choose(q)
+        versions = np.full(len(q), self.version)
+        return Choice(action, q[self._everyone, action], q.max(axis=1), versions)

@@ -1,0 +1,75 @@
+"""How much faster the simulator is than the real game, on one core, with the presets' batches.
+
+    python -m benchmarks.simulator
+
+Both sides play at random and reset after each death. For the state, the real game is timed bare,
+with none of our code around it.
+"""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from actors.envs import make_games
+from actors.envs.package import make_env
+from common import settings
+from common.config import Config
+
+Play = Callable[[], tuple[int, int]]
+"""Plays a little; returns the observations and the frames made."""
+
+
+def batched(config: Config, backend: str, size: int) -> Play:
+    games = make_games(config.env.model_copy(update={"backend": backend}), range(size))
+    games.reset(np.arange(size))
+    flaps = np.random.default_rng(0).random((997, size)) < 0.055 * config.env.frame_skip
+    actions = itertools.cycle(flaps.astype(np.int64))
+
+    def play() -> tuple[int, int]:
+        outcome = games.step(next(actions))
+        if len(dead := outcome.died.nonzero()[0]):
+            games.reset(dead)
+        return size + len(dead), outcome.frames.sum()
+
+    return play
+
+
+def bare(config: Config) -> Play:
+    env = make_env(config.env)
+    env.reset(seed=0)
+    actions = (np.random.default_rng(0).random(997) < 0.055).astype(int).tolist()
+
+    def play() -> tuple[int, int]:
+        for action in actions:
+            if env.step(action)[2]:
+                env.reset()
+        return len(actions), len(actions)
+
+    return play
+
+
+def rate(play: Play, unit: int, seconds: float = 1.0) -> float:
+    total, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < seconds:
+        total += play()[unit]
+    return total / elapsed
+
+
+def main() -> None:
+    pixels, state = (settings.from_preset({"preset": name}) for name in ("pixels", "state"))
+    for name, unit, real, config in [
+        ("pixel observations", 0, batched(pixels, "real", 4), pixels),
+        ("state frames", 1, bare(state), state),
+    ]:
+        simulated = batched(config, "simulator", config.actor.games)
+        rate(simulated, unit, 0.2)  # compiles
+        rounds = [(rate(real, unit), rate(simulated, unit)) for _ in range(5)]
+        slow, fast = (statistics.median(column) for column in zip(*rounds, strict=True))
+        print(f"{name}/s: real {slow:,.0f}, simulator {fast:,.0f}, ratio {fast / slow:.0f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+"""What at least two of the other packages need: settings, messages, networks, formats."""
+
+VERSION = "0.1.0"

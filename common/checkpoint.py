@@ -1,0 +1,137 @@
+"""The checkpoint format: a folder of tensors and plain data, committed by its manifest."""
+
+import io
+import logging
+import pickle
+import re
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import torch
+from pydantic import ValidationError
+
+from common.errors import InputError
+from common.formats import FORMAT, Checksum, Versioned
+from common.messages import Counts
+from common.skill import Skill
+from common.storage import Folder
+
+MANIFEST, AGENT, LEARNER, HISTORY = "manifest.json", "agent.pt", "learner.pt", "history.msgpack"
+
+Kind = Literal["periodic", "final", "best"]
+RESUMABLE: tuple[Kind, ...] = ("periodic", "final")
+T = TypeVar("T")
+
+log = logging.getLogger("flapx")
+
+
+class Damaged(InputError):
+    """An older checkpoint may do instead."""
+
+
+class Manifest(Versioned):
+    format: int = FORMAT
+    saved_at: float
+    """Unix time."""
+    seconds: float
+    """Of training."""
+    counts: Counts
+    updates: int
+    skill: Skill | None = None
+    record: Skill | None = None
+    files: dict[str, Checksum] = {}
+
+
+class Name(NamedTuple):
+    """Sorts from oldest to newest."""
+
+    start: int
+    """Which of the run's starts wrote it."""
+    number: int
+    kind: str
+
+    def __str__(self) -> str:
+        return f"{self.start:03d}-{self.number:05d}-{self.kind}"
+
+
+def checkpoint_names(run: Folder, kinds: Iterable[Kind]) -> list[Name]:
+    """Newest first, committed or not."""
+    pattern = re.compile(rf"(\d+)-(\d+)-({'|'.join(kinds)})")
+    matches = filter(None, map(pattern.fullmatch, (run / "checkpoints").names()))
+    return sorted((Name(int(m[1]), int(m[2]), m[3]) for m in matches), reverse=True)
+
+
+def committed(run: Folder, kinds: Iterable[Kind]) -> list[Folder]:
+    """Newest first."""
+    folders = (run / "checkpoints" / str(name) for name in checkpoint_names(run, kinds))
+    return [folder for folder in folders if MANIFEST in folder.names()]
+
+
+def encode(tensors_and_data: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    torch.save({"format": FORMAT} | tensors_and_data, buffer)
+    return buffer.getvalue()
+
+
+def write(folder: Folder, manifest: Manifest, files: dict[str, bytes]) -> None:
+    for name, data in files.items():
+        folder.write(name, data)
+    records = {name: Checksum.of(data) for name, data in files.items()}
+    complete = manifest.model_copy(update={"files": records})
+    folder.write(MANIFEST, complete.model_dump_json(indent=2, exclude_none=True).encode())
+
+
+class Checkpoint:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        try:
+            self.manifest = Manifest.parse(folder.read(MANIFEST), folder)
+        except (FileNotFoundError, ValidationError) as error:
+            raise self._damaged(f"{MANIFEST} is missing or unreadable") from error
+
+    def read(self, name: str) -> bytes:
+        try:
+            data = self.folder.read(name)
+        except FileNotFoundError as error:
+            raise self._damaged(f"{name} is missing") from error
+        if Checksum.of(data) != self.manifest.files.get(name):
+            raise self._damaged(f"{name} does not match its checksum")
+        return data
+
+    def load(self, name: str) -> dict[str, Any]:
+        try:
+            return torch.load(io.BytesIO(self.read(name)), map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+            raise self._damaged(f"{name} is not tensors and plain data") from error
+
+    def _damaged(self, cause: str) -> Damaged:
+        return Damaged(f"checkpoint {self.folder} is damaged: {cause}")
+
+
+def first_sound(folders: list[Folder], load: Callable[[Checkpoint], T]) -> T:
+    """Loads the first of these that is not damaged, and says which ones it passed over."""
+    for folder, fallback in pairwise(folders):
+        try:
+            return load(Checkpoint(folder))
+        except Damaged as error:
+            log.warning("%s; falling back to %s", error, fallback.name)
+    return load(Checkpoint(folders[-1]))
+
+
+def find(run: Folder, name: str) -> list[Folder]:
+    """The checkpoints that a user's word can mean, the likeliest first."""
+    kinds: dict[str, tuple[Kind, ...]] = {
+        "newest": RESUMABLE,
+        "final": ("final",),
+        "best": ("best",),
+    }
+    if name in kinds:
+        found = committed(run, kinds[name])
+    else:
+        name = Folder.at(name).name  # its whole path will do too
+        found = [run / "checkpoints" / name] if name in (run / "checkpoints").names() else []
+    if not found:
+        present = ", ".join((run / "checkpoints").names()) or "none"
+        raise InputError(f"{run} has no checkpoint {name!r}; it has {present}")
+    return found

@@ -1,0 +1,275 @@
+"""Every setting, with its type, limits and meaning. The defaults are the `pixels` preset."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
+
+
+def _whole_number(value: Any) -> Any:
+    """Lets a count be typed as 1e6."""
+    return float(value) if isinstance(value, str) and "e" in value.lower() else value
+
+
+def _split_commas(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, le=2**53)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class EnvConfig(Section):
+    id: Literal["FlappyBird-v0"] = "FlappyBird-v0"
+    """The Gymnasium environment."""
+    backend: Literal["auto", "simulator", "real"] = "auto"
+    """What to train on; auto is the simulator wherever it matches the real game."""
+    observation: Literal["pixels", "state12", "state5"] = "pixels"
+    """What the agent sees: the screen, the game's 12 values, or 5 values made from those."""
+    frame_skip: int = Field(3, ge=1, le=16)
+    """Frames per decision."""
+    action_rule: Literal["tap", "hold"] = "tap"
+    """Flap on a decision's first frame and coast, or flap on all of them."""
+    stack: int = Field(4, ge=1, le=16)
+    """How many of the latest observations the network sees."""
+    crop: Annotated[tuple[int, int, int, int], BeforeValidator(_split_commas)] = (0, 404, 0, 288)
+    """The part of the screen to keep: top,bottom,left,right."""
+    size: int = Field(84, ge=36, le=256)
+    """Side of the resized picture."""
+    frame_max: bool = False
+    """Take the maximum of this and the previous decision's screen (runs on the real game)."""
+    subtract_background: bool = True
+    """Keep only each pixel's distance from the empty scene."""
+    threshold: int = Field(0, ge=0, le=255)
+    """Make pixels of at least this level white and the rest black; 0 is off."""
+    pipe_gap: int = Field(100, ge=25, le=230)
+    """Height of the opening in each pipe."""
+    bird_color: Literal["yellow", "blue", "red"] = "yellow"
+    """The bird's sprite."""
+    pipe_color: Literal["green", "red"] = "green"
+    """The pipes' sprite."""
+    background: Literal["day", "night", "none"] = "day"
+    """The picture behind the pipes."""
+    score_limit: Count = 0
+    """Cut a training episode off at this many pipes; 0 is never."""
+    frame_limit: Count = 0
+    """Cut a training episode off after this many frames; 0 is never."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        top, bottom, left, right = self.crop
+        if not (0 <= top < bottom <= SCREEN_HEIGHT and 0 <= left < right <= SCREEN_WIDTH):
+            raise ValueError(f"env.crop must lie within 0,{SCREEN_HEIGHT},0,{SCREEN_WIDTH}")
+        if min(bottom - top, right - left) < self.size:
+            raise ValueError(f"env.crop must be at least env.size ({self.size}) high and wide")
+        if self.observation != "pixels" and (self.frame_max or self.threshold):
+            name = "frame_max" if self.frame_max else "threshold"
+            raise ValueError(f"env.{name} needs env.observation pixels")
+        if self.backend == "simulator" and self.frame_max:
+            raise ValueError("env.frame_max runs only on the real game; set env.backend to auto")
+        return self
+
+    @property
+    def simulated(self) -> bool:
+        return self.backend != "real" and not self.frame_max
+
+
+class RewardConfig(Section):
+    game: float = 0.0
+    """Weight of the game's own reward."""
+    pipe: float = 0.0
+    """Added for each pipe passed."""
+    death: float = -1.0
+    """Added on death."""
+    clip: Literal["none", "sign", "unit"] = "none"
+    """Reduce a decision's reward to its sign, or clip it to [-1, 1]."""
+
+
+class ActorConfig(Section):
+    games: Count = Field(64, ge=1, le=16_384)
+    """Games that each actor plays side by side."""
+    chunk_decisions: Count = Field(16, ge=1, le=1024)
+    """Decisions per game in each message to replay."""
+
+
+class ExploreConfig(Section):
+    start: Fraction = 1.0
+    """Epsilon at the start of a run."""
+    high: Fraction = 0.4
+    """Final epsilon of the most random game."""
+    low: Fraction = 0.001
+    """Final epsilon of the least random game; set it to `high` for one epsilon in all."""
+    decisions: Count = 50_000
+    """Decisions over which epsilon falls linearly to its final value."""
+    flap_chance: Fraction | None = None
+    """How often a random action is a flap; by default 0.055 x env.frame_skip."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"explore.low ({self.low}) is above explore.high ({self.high})")
+        return self
+
+
+class ReplayConfig(Section):
+    capacity: Count = Field(250_000, ge=1, le=10**9)
+    """Observations kept: one per transition, and one more per episode."""
+    min_size: Count = Field(10_000, ge=1)
+    """Transitions to collect before learning starts."""
+    sampling: Literal["uniform", "prioritized"] = "prioritized"
+    """How transitions are drawn."""
+    alpha: Fraction = 0.6
+    """Exponent that turns an error into a priority."""
+    beta: Fraction = 0.4
+    """Exponent of the importance weights."""
+    ratio: float = Field(1.0, gt=0, le=10_000)
+    """Samples learned from per transition collected."""
+    band: Count | None = None
+    """Samples by which the learner may lead or trail that ratio; by default, a few messages."""
+    save: bool = True
+    """Save replay in the run directory, so that a resumed run need not refill it."""
+    save_seconds: float = Field(300, gt=0)
+    """Time between saves of replay; it is also saved when the run stops."""
+
+
+class NetworkConfig(Section):
+    kind: Literal["small-cnn", "nature-cnn", "mlp"] = "small-cnn"
+    """The layers below the head."""
+    width: int = Field(128, ge=1, le=4096)
+    """Units in each dense layer; the Nature CNN always has 512."""
+    dueling: bool = True
+    """Split the head into a state value and advantages."""
+
+
+class LearnerConfig(Section):
+    target: Literal["dqn", "double-dqn", "sarsa", "expected-sarsa"] = "expected-sarsa"
+    """How the next state is valued."""
+    target_epsilon: Fraction = 0.1
+    """Epsilon of the policy whose value expected SARSA learns."""
+    gamma: Fraction = 0.96
+    """Discount per decision."""
+    n_step: int = Field(3, ge=1, le=64)
+    """Decisions of real reward before the bootstrap."""
+    loss: Literal["huber", "squared", "logistic"] = "logistic"
+    """Logistic learns Q as the log-odds of surviving, so -1 on death must be the only reward."""
+    optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
+    """RMSprop has alpha 0.95 and eps 0.01."""
+    lr: float = Field(5e-4, gt=0)
+    """Learning rate at the start."""
+    lr_half_life: Count = 0
+    """Updates in which the learning rate halves; 0 keeps it constant."""
+    lr_floor: Fraction = 0.1
+    """Share of the starting rate at which the decay stops."""
+    batch_size: Count = Field(64, ge=1, le=65_536)
+    """Samples per update."""
+    max_grad_norm: float = Field(10.0, ge=0)
+    """Clip the gradient to this norm; 0 is off."""
+    target_sync: Count = Field(100, ge=1)
+    """Updates between copies to the target network."""
+    average_updates: Count = Field(300, ge=1)
+    """Play with a moving average of the weights over about this many updates; 1 is off."""
+    prefetch: int = Field(16, ge=1, le=1024)
+    """Batches fetched in each call to replay, while the ones before are learned."""
+    publish_every: Count = Field(48, ge=1)
+    """Updates between broadcasts of the weights, rounded up to a multiple of prefetch."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Auto is CUDA if present."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """Of the layers below the head; auto is bf16 wherever a worker's hardware has it."""
+    threads: int | None = Field(None, ge=1, le=256)
+    """CPU threads; by default the cores that the actors leave, up to 4."""
+
+
+class EvaluatorConfig(Section):
+    share: Fraction = 0.05
+    """The evaluator's work, as a share of the actors' and learner's; 0 is off."""
+    games: Count = Field(32, ge=1, le=16_384)
+    """Games played side by side."""
+    deaths: Count = Field(30, ge=1)
+    """Judge an agent once it has died this often..."""
+    pipes: Count = Field(3_000, ge=1)
+    """...or passed this many pipes."""
+
+
+class CheckpointConfig(Section):
+    seconds: float = Field(60, ge=0)
+    """Training time between checkpoints; 0 is off."""
+    frames: Count = 0
+    """Frames between checkpoints; 0 is off."""
+    keep: int = Field(3, ge=2, le=10_000)
+    """How many periodic checkpoints to keep."""
+
+
+class Config(Section):
+    preset: str = "pixels"
+    """The settings to start from."""
+    seed: Count = 0
+    """Seeds the games, exploration, sampling and the first weights."""
+    actors: int | None = Field(None, ge=1, le=4096)
+    """Actor processes; by default a third of the cores, from 1 to 4."""
+    minutes: float | None = Field(None, gt=0)
+    """End the run after this much training, over all its resumes."""
+    frames: Count | None = Field(None, ge=1)
+    """End the run after this many game frames, over all its resumes."""
+    metrics_port: int | None = Field(None, ge=0, le=65_535)
+    """Port of /metrics; by default the first free one from 9470."""
+    metrics_host: str = "127.0.0.1"
+    """Address that /metrics listens on."""
+    env: EnvConfig = EnvConfig()
+    reward: RewardConfig = RewardConfig()
+    actor: ActorConfig = ActorConfig()
+    explore: ExploreConfig = ExploreConfig()
+    replay: ReplayConfig = ReplayConfig()
+    network: NetworkConfig = NetworkConfig()
+    learner: LearnerConfig = LearnerConfig()
+    evaluator: EvaluatorConfig = EvaluatorConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
+
+    @property
+    def largest_chunk(self) -> int:
+        """The most transitions that one message from an actor can hold."""
+        return self.actor.games * (self.actor.chunk_decisions + self.learner.n_step - 1)
+
+    @property
+    def samples_per_fetch(self) -> int:
+        return self.learner.batch_size * self.learner.prefetch
+
+    @property
+    def least_band(self) -> int:
+        """In a narrower band, an insert and a fetch could each be waiting for the other."""
+        return int(self.largest_chunk * self.replay.ratio + self.samples_per_fetch) // 2 + 1
+
+    @property
+    def band(self) -> int:
+        return 4 * self.least_band if self.replay.band is None else self.replay.band
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.network.kind != "mlp" and self.env.observation != "pixels":
+            raise ValueError(f"network.kind {self.network.kind} needs env.observation pixels")
+        reward = self.reward
+        if self.learner.loss == "logistic" and (reward.game, reward.pipe, reward.death) != (
+            0,
+            0,
+            -1,
+        ):
+            raise ValueError(
+                "learner.loss logistic can only represent reward.game 0, reward.pipe 0 and "
+                "reward.death -1; use huber for other rewards"
+            )
+        if self.band < self.least_band:
+            raise ValueError(f"replay.band below {self.least_band} would deadlock")
+        if self.replay.min_size > self.replay.capacity:
+            raise ValueError(f"replay.min_size is above replay.capacity ({self.replay.capacity})")
+        # Twice what is in flight, and each decision can end an episode and so add a second frame.
+        least_capacity = 4 * (self.largest_chunk + self.actor.games * self.env.stack)
+        if self.replay.capacity < least_capacity:
+            raise ValueError(f"replay.capacity must be at least {least_capacity} for these actors")
+        return self

@@ -1,0 +1,31 @@
+"""The version of what a run stores, and the checksums that vouch for its files."""
+
+import hashlib
+from typing import Self
+
+from pydantic import BaseModel
+
+from common.errors import InputError
+from common.storage import Folder
+
+FORMAT = 1
+
+
+class Versioned(BaseModel):
+    format: int
+
+    @classmethod
+    def parse(cls, data: bytes, where: Folder) -> Self:
+        """Looks at the version first, since a newer format may differ in all else."""
+        if (found := Versioned.model_validate_json(data).format) > FORMAT:
+            raise InputError(f"{where} has format {found}, newer than {FORMAT}; upgrade flapx")
+        return cls.model_validate_json(data)
+
+
+class Checksum(BaseModel):
+    size: int
+    sha256: str
+
+    @classmethod
+    def of(cls, data: bytes) -> Self:
+        return cls(size=len(data), sha256=hashlib.sha256(data).hexdigest())

@@ -1,0 +1,128 @@
+"""What actors, replay and the learner send each other."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import zstandard
+
+from common.spec import Spec
+
+EPISODE = np.dtype([("score", "i8"), ("reward", "f8"), ("frames", "i8")])
+
+
+def transition_dtype(stack: int) -> np.dtype:
+    """A transition names its frames by number, so that each is sent and stored only once."""
+    return np.dtype(
+        [
+            ("observation", "<i8", (stack,)),
+            ("next_observation", "<i8", (stack,)),
+            ("version", "<i8"),  # of the weights that chose the action
+            ("reward", "<f4"),  # the discounted sum over up to n decisions
+            ("discount", "<f4"),  # on the next observation's value; 0 after a death
+            ("action", "<i4"),
+            ("next_action", "<i4"),
+        ]
+    )
+
+
+class Counts(NamedTuple):
+    """How much has been played."""
+
+    frames: int = 0
+    decisions: int = 0
+    episodes: int = 0
+
+    def plus(self, other: "Counts") -> "Counts":
+        return Counts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True)
+class FrameBlock:
+    """Consecutively numbered frames, compressed. Only the learner ever unpacks them."""
+
+    first: int
+    count: int
+    data: bytes
+
+    @classmethod
+    def pack(cls, first: int, frames: np.ndarray) -> Self:
+        return cls(first, len(frames), zstandard.compress(frames.data, level=1))
+
+    @property
+    def end(self) -> int:
+        return self.first + self.count
+
+    def unpack(self, spec: Spec) -> np.ndarray:
+        frames = np.frombuffer(zstandard.decompress(self.data), spec.dtype)
+        return frames.reshape(self.count, *spec.shape)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """An actor's latest play. Its frames are numbered by that actor, from 0."""
+
+    actor: int
+    incarnation: int
+    sequence: int
+    frames: FrameBlock
+    transitions: np.ndarray
+    errors: np.ndarray
+    """The actor's estimate of each transition's TD error: its first priority."""
+    counts: Counts
+    episodes: np.ndarray
+
+
+class Receipt(NamedTuple):
+    accepted: bool
+    """False if the rate limiter refused the chunk, which must then be sent again."""
+    decisions: int
+    """The run's total, which drives the actors' schedules."""
+
+
+class Feedback(NamedTuple):
+    """New TD errors for transitions that were sampled."""
+
+    keys: np.ndarray
+    errors: np.ndarray
+
+
+@dataclass(frozen=True)
+class Request:
+    """The learner's call to replay. Frame numbers and keys hold for one incarnation of it."""
+
+    incarnation: int | None
+    frames_seen: int
+    feedback: Feedback | None = None
+
+
+class Samples(NamedTuple):
+    """Arrays of shape (batches, batch size)."""
+
+    transitions: np.ndarray
+    keys: np.ndarray
+    importance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Replay's answer: frames that the learner lacks, then samples that may refer to them."""
+
+    incarnation: int
+    blocks: list[FrameBlock]
+    samples: Samples | None
+    decisions: int
+
+
+class WeightsId(NamedTuple):
+    incarnation: int
+    """Of the learner: after a restart it passes through the same versions again."""
+    version: int
+    """Updates made."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    id: WeightsId
+    decisions: int
+    arrays: dict[str, np.ndarray]

@@ -1,0 +1,129 @@
+"""The Q-networks: a torso that suits the observation, and a plain or dueling head."""
+
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from common.config import Config
+from common.spec import Spec
+
+
+class Standardize(nn.Module):
+    """Centres and scales stacks of vectors, and flattens them."""
+
+    center: Tensor
+    scale: Tensor
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.register_buffer("center", torch.tensor(spec.center).unsqueeze(-1))
+        self.register_buffer("scale", torch.tensor(spec.scale).unsqueeze(-1))
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        return ((stacks - self.center) * self.scale).flatten(1)
+
+
+class PixelConv(nn.Conv2d):
+    """A first convolution: takes bytes, with time last, and sees them as 0 to 1."""
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        device = stacks.device.type
+        dtype = torch.bfloat16 if torch.is_autocast_enabled(device) else torch.float32
+        # Scaling the few weights gives the same result as scaling the many pixels.
+        pixels = stacks.to(dtype).permute(0, 3, 1, 2)
+        return nn.functional.conv2d(pixels, self.weight / 255, self.bias, self.stride)
+
+
+class FlattenMaps(nn.Module):
+    """Flattens feature maps in the order that they lie in memory, which needs no copy."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+def _convolutions(spec: Spec, stack: int, *layers: tuple[int, int, int]) -> tuple[nn.Module, int]:
+    """Takes (channels, kernel, stride) of each layer; also returns the number of features."""
+    modules: list[nn.Module] = []
+    inputs, sides = stack, spec.shape
+    for channels, kernel, stride in layers:
+        kind = nn.Conv2d if modules else PixelConv
+        modules += [kind(inputs, channels, kernel, stride), nn.ReLU(inplace=True)]
+        inputs, sides = channels, tuple((side - kernel) // stride + 1 for side in sides)
+    return nn.Sequential(*modules, FlattenMaps()), inputs * prod(sides)
+
+
+def nature_cnn(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
+    convolutions, features = _convolutions(spec, stack, (32, 8, 4), (64, 4, 2), (64, 3, 1))
+    return nn.Sequential(convolutions, nn.Linear(features, 512), nn.ReLU()), 512
+
+
+def small_cnn(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
+    convolutions, features = _convolutions(spec, stack, (16, 4, 4), (32, 3, 2))
+    dense = [nn.Linear(features, width), nn.LayerNorm(width), nn.ReLU()]
+    return nn.Sequential(convolutions, *dense), width
+
+
+def mlp(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
+    first = nn.Linear(prod(spec.shape) * stack, width)
+    layers = [first, nn.ReLU(inplace=True), nn.Linear(width, width), nn.ReLU(inplace=True)]
+    return nn.Sequential(Standardize(spec), *layers), width
+
+
+TORSOS: dict[str, Callable[[Spec, int, int], tuple[nn.Module, int]]] = {
+    "nature-cnn": nature_cnn,
+    "small-cnn": small_cnn,
+    "mlp": mlp,
+}
+
+
+def wants_bf16(precision: str, device: str) -> bool:
+    """Without instructions for it, bf16 is emulated and far slower than fp32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+class QNetwork(nn.Module):
+    """Maps frame stacks to one output per action. A higher output is a better action."""
+
+    def __init__(self, config: Config, spec: Spec, device: str = "cpu") -> None:
+        super().__init__()
+        self.dueling = config.network.dueling
+        self.log_odds = config.learner.loss == "logistic"
+        self.bf16 = wants_bf16(config.learner.precision, device)
+        self.torso, features = TORSOS[config.network.kind](
+            spec, config.env.stack, config.network.width
+        )
+        self.head = nn.Linear(features, spec.actions + self.dueling)
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        with torch.autocast(stacks.device.type, torch.bfloat16, enabled=self.bf16):
+            features = self.torso(stacks)
+        # The head stays in fp32: two actions' values can differ by less than bf16 resolves.
+        outputs = self.head(features.float())
+        if not self.dueling:
+            return outputs
+        value, advantages = outputs[:, :1], outputs[:, 1:]
+        return value + advantages - advantages.mean(dim=1, keepdim=True)
+
+    def q_values(self, outputs: Tensor) -> Tensor:
+        """Under the logistic loss, Q is minus the discounted chance of dying."""
+        return -torch.sigmoid(-outputs) if self.log_odds else outputs
+
+    @torch.inference_mode()
+    def predict(self, stacks: np.ndarray) -> np.ndarray:
+        return self.q_values(self(torch.from_numpy(stacks))).numpy()
+
+    def export_arrays(self) -> dict[str, np.ndarray]:
+        return {name: value.cpu().numpy().copy("K") for name, value in self.state_dict().items()}
+
+    def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
+        """For a network on the CPU. The arrays may be read-only, and are not kept."""
+        for name, value in self.state_dict().items():
+            np.copyto(value.numpy(), arrays[name])

@@ -1,0 +1,63 @@
+"""What each worker tells the driver."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from common.messages import Counts, Weights
+from common.skill import Skill
+
+
+@dataclass(frozen=True)
+class ActorReport:
+    decisions: int
+    """Since the last report."""
+    epsilon: float
+    """The mean over its games."""
+
+
+@dataclass(frozen=True)
+class ReplayReport:
+    counts: Counts
+    transitions: int
+    bytes: int
+    ready: bool
+    """Whether it has collected enough for learning to start."""
+    newest_version: int | None
+    """Of the weights behind the latest chunk."""
+    episodes: np.ndarray
+    """Those that ended since the last report."""
+
+
+class LearnerReport(NamedTuple):
+    updates: int
+    samples: int
+    target_syncs: int
+    lr: float | None
+    loss: float | None
+    q: float | None
+    """Means since the last report; None if there was no update."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    updates: int
+    decisions: int
+    skill: Skill
+
+
+@dataclass(frozen=True)
+class Best:
+    weights: Weights
+    skill: Skill
+    record: Skill
+    """The strongest evidence that any agent of the run has shown: the bar for the next one."""
+
+
+@dataclass(frozen=True)
+class EvaluatorReport:
+    decisions: int
+    evaluations: list[Evaluation]
+    best: Best | None
+    """Set when it has changed."""

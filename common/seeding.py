@@ -1,0 +1,22 @@
+"""Independent random streams, all derived from a run's one seed."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Purpose(IntEnum):
+    TRAINING = 1
+    SELECTION = 2
+    EXPLORATION = 3
+    SAMPLING = 4
+
+
+def generator(seed: int, purpose: Purpose, incarnation: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, incarnation)))
+
+
+def game_seeds(seed: int, purpose: Purpose, incarnation: int, count: int) -> list[int]:
+    """Each purpose has its own range above 2**64, which leaves all smaller seeds for scoring."""
+    draws = generator(seed, purpose, incarnation).integers(2**63, size=count)
+    return [(purpose << 64) + int(draw) for draw in draws]

@@ -1,0 +1,67 @@
+"""Skill is pipes per death. Deaths are rare events, so its uncertainty is Poisson."""
+
+from collections.abc import Callable
+from math import exp, fsum, lgamma, log, sqrt
+from typing import NamedTuple
+
+
+class Skill(NamedTuple):
+    pipes: int
+    deaths: int
+
+    def plus(self, other: "Skill") -> "Skill":
+        return Skill(self.pipes + other.pipes, self.deaths + other.deaths)
+
+    @property
+    def pipes_per_death(self) -> float:
+        """With no death, the lower bound."""
+        return self.pipes / self.deaths if self.deaths else self.interval[0]
+
+    @property
+    def interval(self) -> tuple[float, float | None]:
+        """The exact 95% interval. With no death, only a lower bound, by the rule of three."""
+        if not self.deaths:
+            return self.pipes / 3, None
+        most_deaths = _poisson_mean(self.deaths, at_most=0.025)
+        fewest_deaths = _poisson_mean(self.deaths - 1, at_most=0.975)
+        return self.pipes / most_deaths, self.pipes / fewest_deaths
+
+    def is_worse_than(self, other: "Skill") -> bool:
+        """Whether equal agents would put so many of the deaths here less than 5% of the time."""
+        tries, other_tries = sum(self), sum(other)  # each pipe is either passed or fatal
+        if not tries or not other_tries:
+            return False
+        share, deaths = tries / (tries + other_tries), self.deaths + other.deaths
+
+        def log_chance(here: int) -> float:
+            ways = lgamma(deaths + 1) - lgamma(here + 1) - lgamma(deaths - here + 1)
+            return ways + here * log(share) + (deaths - here) * log(1 - share)
+
+        return _total(log_chance, range(self.deaths, deaths + 1)) < 0.05
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        if high is None:
+            return f"at least {_rounded(low)} pipes per death (no death in {self.pipes:,} pipes)"
+        estimate = _rounded(self.pipes_per_death)
+        return f"{estimate} pipes per death (95% interval {_rounded(low)} to {_rounded(high)})"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
+
+
+def _total(log_chance: Callable[[int], float], outcomes: range) -> float:
+    return fsum(exp(log_chance(outcome)) for outcome in outcomes)
+
+
+def _poisson_mean(events: int, at_most: float) -> float:
+    """The mean at which no more than so many events have the given chance, by bisection."""
+    reach = int(10 * sqrt(events)) + 10  # beyond ten standard deviations nothing counts
+    outcomes = range(max(0, events - reach), events + 1)
+    low, high = float(outcomes.start), float(events + reach)
+    for _ in range(40):
+        mean = (low + high) / 2
+        chance = _total(lambda k, mean=mean: k * log(mean) - mean - lgamma(k + 1), outcomes)  # type: ignore[misc]
+        low, high = (mean, high) if chance > at_most else (low, mean)
+    return mean

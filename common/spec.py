@@ -1,0 +1,26 @@
+"""What the networks and replay need to know about a game."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Spec:
+    shape: tuple[int, ...]
+    """Of one stored frame: a picture's height and width, or a vector's length."""
+    dtype: str
+    random_policy: tuple[float, ...]
+    """The chance of each action when acting at random."""
+    center: tuple[float, ...] = (0.0,)
+    scale: tuple[float, ...] = (1.0,)
+    """An MLP sees (frame - center) * scale."""
+
+    @property
+    def actions(self) -> int:
+        return len(self.random_policy)
+
+    @property
+    def frame_bytes(self) -> int:
+        return prod(self.shape) * np.dtype(self.dtype).itemsize

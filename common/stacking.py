@@ -1,0 +1,51 @@
+"""Frame stacks, with time as the last axis: the layout that convolutions are fastest in."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numba
+import numpy as np
+
+
+@cache
+def _interleaver(depth: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
+    # With the depth a compile-time constant, the inner loops become vector shuffles.
+    @numba.njit(cache=True, nogil=True)
+    def interleave(frames: np.ndarray, slots: np.ndarray, stacks: np.ndarray) -> None:
+        for row in range(len(slots)):
+            stack, sources = stacks[row], slots[row]
+            for pixel in range(frames.shape[1]):
+                for age in range(depth):
+                    stack[pixel * depth + age] = frames[np.uint64(sources[age]), pixel]
+
+    return interleave
+
+
+def gather_stacks(frames: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """A fast `np.moveaxis(frames[slots], 1, -1)`, for slots of shape (stacks, depth)."""
+    count, depth = slots.shape
+    stacks = np.empty((count, *frames.shape[1:], depth), frames.dtype)
+    _interleaver(depth)(frames.reshape(len(frames), -1), slots, stacks.reshape(count, -1))
+    return stacks
+
+
+class FrameStack:
+    """The latest frames of many games. An episode starts with its first frame repeated."""
+
+    def __init__(self, first_frames: np.ndarray, depth: int) -> None:
+        self._ring = np.repeat(first_frames[np.newaxis], depth, axis=0)
+        self._oldest = 0
+        rows = np.arange(depth * len(first_frames)).reshape(depth, -1)
+        self._slots = [np.roll(rows, -oldest, axis=0).T.copy() for oldest in range(depth)]
+
+    def push(self, frames: np.ndarray) -> None:
+        self._ring[self._oldest] = frames
+        self._oldest = (self._oldest + 1) % len(self._ring)
+
+    def restart(self, games: np.ndarray, first_frames: np.ndarray) -> None:
+        self._ring[:, games] = first_frames
+
+    def stacks(self) -> np.ndarray:
+        """A new array of shape (games, *frame, depth), oldest frame first."""
+        frames = self._ring.reshape(-1, *self._ring.shape[2:])
+        return gather_stacks(frames, self._slots[self._oldest])

@@ -1,0 +1,96 @@
+"""A folder on disk or at an fsspec URL, in which a write is whole or not there at all."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+from uuid import uuid4
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from common.errors import InputError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@dataclass(frozen=True)
+class Folder:
+    fs: fsspec.AbstractFileSystem
+    path: str
+    guard: Callable[[], None] = lambda: None
+    """Called before every change; it may refuse by raising."""
+
+    @classmethod
+    def at(cls, location: str | os.PathLike[str]) -> Self:
+        location = os.fspath(location)
+        if "://" not in location:
+            return cls(LocalFileSystem(), Path(location).expanduser().resolve().as_posix())
+        try:
+            # Others write here too, so a remembered listing would be wrong.
+            fs, path = fsspec.url_to_fs(location, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise InputError(f"cannot open {location}: {error}") from error
+        return cls(fs, path.rstrip("/"))
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def __str__(self) -> str:
+        return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, path=f"{self.path}/{name}")
+
+    def names(self) -> list[str]:
+        """What it holds, sorted; nothing if it does not exist."""
+        try:
+            paths = [path.rstrip("/") for path in self.fs.ls(self.path, detail=False)]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(path.rpartition("/")[2] for path in paths if path != self.path)
+
+    def read(self, name: str) -> bytes:
+        return self.fs.cat_file(f"{self.path}/{name}")
+
+    def write(self, name: str, data: bytes, exclusive: bool = False) -> None:
+        """An exclusive write raises FileExistsError instead of replacing a file."""
+        if not self.is_local:  # an object store shows an object only once it is whole
+            self.guard()
+            mode = "create" if exclusive else "overwrite"
+            self.fs.pipe_file(f"{self.path}/{name}", data, mode=mode)
+            return
+        target = Path(self.path, name)
+        partial = target.with_name(f".{name}.{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+        self.guard()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            self.guard()  # again, since the disk may have taken long
+            if exclusive:
+                target.touch(exist_ok=False)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def remove(self, name: str) -> None:
+        """Removes a file, or a folder of files."""
+        for inner in (self / name).names():
+            (self / name).remove(inner)
+        self.guard()
+        path = f"{self.path}/{name}"
+        with suppress(FileNotFoundError):
+            if self.is_local and Path(path).is_dir():
+                Path(path).rmdir()
+            else:
+                self.fs.rm_file(path)

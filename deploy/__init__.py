@@ -1,0 +1,1 @@
+"""Runs the other packages: the command line, the driver, Ray and monitoring."""

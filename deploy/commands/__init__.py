@@ -1,0 +1,1 @@
+"""One module for each `flapx` command. Each imports its heavy parts only when it runs."""

@@ -1,0 +1,36 @@
+"""Train an agent on this machine."""
+
+import argparse
+
+from deploy import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--run-dir",
+        metavar="DIR",
+        help="Where the run is kept; by default a new folder in runs/, or to resume, its latest.",
+    )
+    parser.add_argument(
+        "--resume",
+        nargs="?",
+        const="newest",
+        metavar="CHECKPOINT",
+        help="Continue the run, from its newest checkpoint or the named one.",
+    )
+    parser.add_argument(
+        "--serial", action="store_true", help="Run in one process, repeatably, without Ray."
+    )
+    options.add_settings(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from deploy.plan import make_plan
+
+    plan = make_plan(arguments.run_dir, arguments.resume, options.given_settings(arguments))
+
+    from deploy.launch import train
+    from deploy.sites import OneProcess, ThisMachine
+
+    train(plan, OneProcess() if arguments.serial else ThisMachine())
+    return 0

@@ -1,0 +1,81 @@
+"""Fills in the settings that depend on the hardware, and refuses a run that cannot fit."""
+
+import os
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from common import settings
+from common.config import Config
+from common.errors import InputError
+from common.messages import transition_dtype
+from common.spec import Spec
+
+WORKER_BYTES = 300 * 2**20  # a process that has loaded torch
+PACKED_SHARE = {"uint8": 0.15, "float32": 1.0}  # of a frame's size, once compressed
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def _container_limit(*files: str) -> list[int]:
+    """The numbers in the first of these control files that exists; none if it sets no limit."""
+    for path in (CGROUP / file for file in files):
+        if path.exists():
+            words = path.read_text().split()
+            return [int(word) for word in words] if words[0].isdigit() else []
+    return []
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: int
+    memory: int
+    has_gpu: bool
+
+    @classmethod
+    def this_one(cls) -> Self:
+        import torch
+
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        if quota := _container_limit("cpu.max"):
+            cores = min(cores or 1, ceil(quota[0] / quota[1]))
+        limits = _container_limit("memory.max", "memory/memory.limit_in_bytes")
+        memory = min([psutil.virtual_memory().total, *limits])
+        return cls(cores or 1, memory, torch.cuda.is_available())
+
+
+def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Config:
+    """Takes the actor and thread counts to use unless the user has chosen."""
+    device = config.learner.device
+    if device == "cuda" and not machine.has_gpu:
+        raise InputError(
+            "learner.device: cuda was asked for, but there is no GPU that torch can use"
+        )
+    chosen = {
+        "actors": config.actors or actors,
+        "learner.threads": config.learner.threads or threads,
+        "learner.device": "cuda" if machine.has_gpu and device != "cpu" else "cpu",
+        "replay.band": config.band,
+    }
+    return settings.build(settings.as_layer(config), chosen)
+
+
+def replay_bytes(config: Config, spec: Spec) -> int:
+    """Once it is full: the server's packed frames and transitions, and the learner's frames."""
+    frame = spec.frame_bytes * (1 + PACKED_SHARE[spec.dtype])
+    return int(config.replay.capacity * (frame + transition_dtype(config.env.stack).itemsize + 10))
+
+
+def require_memory(machine: Machine, replay: int, processes: int) -> None:
+    def gigabytes(size: int) -> str:
+        return f"{size / 1e9:,.1f} GB"
+
+    workers = processes * WORKER_BYTES
+    if replay + workers > machine.memory:
+        raise InputError(
+            f"{'replay.capacity' if replay > workers else 'actors'}: this run needs "
+            f"{gigabytes(replay)} for replay and {gigabytes(workers)} for {processes} processes, "
+            f"but there is {gigabytes(machine.memory)} of memory"
+        )

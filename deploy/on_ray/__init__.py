@@ -1,0 +1,1 @@
+"""Runs the workers as Ray actors. Nothing outside this package imports Ray."""

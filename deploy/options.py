@@ -1,0 +1,76 @@
+"""Command-line parsing, with a flag for every setting."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from common import settings
+from common.errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, and never guesses what half a flag means."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+        arguments, unknown = self.parse_known_args(args, namespace)
+        if unknown and unknown[0].startswith("--") and hasattr(arguments, "config"):
+            raise settings.unknown_setting(unknown[0][2:].partition("=")[0].replace("-", "_"))
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return arguments
+
+
+def bounded(kind: type, low: float, high: float) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        if not low <= (value := kind(text)) <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low:,} to {high:,} (got {text})")
+        return value
+
+    convert.__name__ = kind.__name__  # argparse names it in "invalid int value"
+    return convert
+
+
+def _metavar(field: FieldInfo) -> str:
+    if get_origin(field.annotation) is Literal:
+        return "|".join(get_args(field.annotation))
+    return {bool: "true|false", str: "TEXT"}.get(field.annotation, "N")  # type: ignore[arg-type]
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="Settings from a file.")
+    parser.usage = "%(prog)s [--preset NAME] [--run-dir DIR] [--SECTION.SETTING VALUE] ..."
+    parser.epilog = "Settings apply in the order preset, file, flags. [Values] are those of pixels."
+    defaults = settings.as_layer(settings.from_preset())
+    groups: dict[str, Any] = {"": parser}
+    for name, field in settings.setting_fields():
+        section = name.rpartition(".")[0]
+        if section not in groups:
+            groups[section] = parser.add_argument_group(section)
+        default = f" [{defaults[name]}]" if name in defaults else ""
+        groups[section].add_argument(
+            f"--{name.replace('_', '-')}",
+            dest=name,
+            default=argparse.SUPPRESS,
+            metavar="|".join(settings.preset_names()) if name == "preset" else _metavar(field),
+            help=f"{field.description}{default}".replace("%", "%%"),
+        )
+        if "_" in name:  # as it is spelt in a file
+            hidden = argparse.SUPPRESS
+            parser.add_argument(f"--{name}", dest=name, default=hidden, help=hidden)
+
+
+def given_settings(arguments: argparse.Namespace) -> settings.Layer:
+    """What the user's file and flags say, without the preset."""
+    names = dict(settings.setting_fields())
+    flags = {name: value for name, value in vars(arguments).items() if name in names}
+    from_file = settings.read_file(arguments.config.expanduser()) if arguments.config else {}
+    return settings.merge(from_file, flags)

@@ -1,0 +1,59 @@
+"""Decides which run to start or continue, and with what settings. It writes nothing."""
+
+import time
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from common import settings
+from common.config import Config
+from common.errors import InputError
+from common.storage import Folder
+from deploy.run import record
+
+RUNS = Path("runs")
+
+# What the weights, the optimiser and the stored transitions were made with.
+FIXED = ("preset", "env.", "network.", "reward.")
+FIXED += tuple(f"learner.{name}" for name in ("gamma", "n_step", "loss", "optimizer"))
+FREE = ("env.backend", "env.score_limit", "env.frame_limit")
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Folder
+    config: Config
+    """As asked for: what depends on the machine is still open."""
+    resume: str | None
+    """The checkpoint to continue from; None for a new run."""
+
+
+def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
+    if resume is None:
+        config = settings.from_preset(given)
+        folder = Folder.at(run_dir or _unused_directory(config.preset))
+        record.require_vacant(folder)
+        return Plan(folder, config, None)
+
+    folder = Folder.at(run_dir or _latest_directory())
+    stored = settings.as_layer(settings.build(record.read(folder).settings))
+    config = settings.build(stored, given)
+    for name, value in settings.as_layer(config).items():
+        if name.startswith(FIXED) and name not in FREE and value != stored[name]:
+            raise InputError(
+                f"{name}: this run has {stored[name]}, which a resume cannot change to {value}"
+            )
+    return Plan(folder, config, resume)
+
+
+def _unused_directory(preset: str) -> Path:
+    stem = f"{preset}-{time.strftime('%Y%m%d-%H%M%S')}"
+    candidates = (RUNS / (f"{stem}-{number}" if number > 1 else stem) for number in count(1))
+    return next(path for path in candidates if not path.exists())
+
+
+def _latest_directory() -> Path:
+    records = list(RUNS.glob(f"*/{record.FILE}"))
+    if not records:
+        raise InputError(f"--resume: there is no run in {RUNS}/; name one with --run-dir")
+    return max(records, key=lambda path: path.stat().st_mtime).parent

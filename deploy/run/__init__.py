@@ -1,0 +1,1 @@
+"""The run directory: who may write it, and what is written there."""

@@ -1,0 +1,146 @@
+"""Saves, prunes and reloads a run's checkpoints."""
+
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple
+
+import torch
+
+from common import checkpoint, settings
+from common.checkpoint import AGENT, HISTORY, LEARNER, RESUMABLE, Checkpoint, Kind, Manifest, Name
+from common.config import Config
+from common.errors import InputError
+from common.messages import Counts
+from common.reports import Best
+from common.storage import Folder
+from deploy.run.history import History
+
+ENDS_AND_BESTS_KEPT = 2  # so that each has one to fall back to
+
+log = logging.getLogger("flapx")
+
+
+@dataclass
+class Resumed:
+    """Where a start of the run takes up. The defaults are a new run."""
+
+    seconds: float = 0.0
+    counts: Counts = field(default_factory=Counts)
+    learner: dict[str, Any] | None = None
+    history: History = field(default_factory=History)
+    best: Manifest | None = None
+
+
+def load(run: Folder, name: str) -> Resumed:
+    def read(source: Checkpoint) -> Resumed:
+        if LEARNER not in source.manifest.files:
+            raise InputError(
+                f"{source.folder.name} holds only the network that plays; "
+                "resume from a periodic or final checkpoint"
+            )
+        manifest, history = source.manifest, History(source.read(HISTORY))
+        resumed = Resumed(manifest.seconds, manifest.counts, source.load(LEARNER), history)
+        source.read(AGENT)
+        log.info(
+            "resuming from %s, at %s frames", source.folder.name, f"{manifest.counts.frames:,}"
+        )
+        return resumed
+
+    def read_best(source: Checkpoint) -> Manifest:
+        source.read(AGENT)
+        return source.manifest
+
+    if name == "newest" and not checkpoint.committed(run, RESUMABLE):
+        log.info("this run has no checkpoint yet, so it starts from the beginning")
+        resumed = Resumed()
+    else:
+        resumed = checkpoint.first_sound(checkpoint.find(run, name), read)
+    if bests := checkpoint.committed(run, ["best"]):
+        try:
+            resumed.best = checkpoint.first_sound(bests, read_best)
+        except checkpoint.Damaged as error:
+            log.warning("%s; the best agent will be chosen anew", error)
+    return resumed
+
+
+class Inventory(NamedTuple):
+    count: int = 0  # type: ignore[assignment]
+    bytes: int = 0
+    saved_at: float | None = None
+    """Of the newest that a run can resume from."""
+
+
+class CheckpointWriter:
+    def __init__(self, run: Folder, config: Config, start: int) -> None:
+        self._run = run
+        self._config = config
+        self._start = start
+        self._numbers = count(1)
+        self.inventory = self._take_inventory()
+
+    def save(
+        self, kind: Kind, seconds: float, counts: Counts, learner: dict[str, Any], history: bytes
+    ) -> str:
+        manifest = Manifest(
+            saved_at=time.time(), seconds=seconds, counts=counts, updates=learner["updates"]
+        )
+        files = {
+            AGENT: self._agent(learner["averaged"]),
+            LEARNER: checkpoint.encode(learner),
+            HISTORY: history,
+        }
+        return self._commit(kind, manifest, files)
+
+    def save_best(self, best: Best, seconds: float, counts: Counts) -> str:
+        manifest = Manifest(
+            saved_at=time.time(),
+            seconds=seconds,
+            counts=counts,
+            updates=best.weights.id.version,
+            skill=best.skill,
+            record=best.record,
+        )
+        weights = {name: torch.tensor(array) for name, array in best.weights.arrays.items()}
+        return self._commit("best", manifest, {AGENT: self._agent(weights)})
+
+    def _agent(self, weights: dict[str, torch.Tensor]) -> bytes:
+        return checkpoint.encode({"config": settings.as_layer(self._config), "weights": weights})
+
+    def _commit(self, kind: Kind, manifest: Manifest, files: dict[str, bytes]) -> str:
+        name = Name(self._start, next(self._numbers), kind)
+        try:
+            checkpoint.write(self._run / "checkpoints" / str(name), manifest, files)
+        except OSError:
+            with suppress(OSError):  # on a full disk, give the space back
+                self._remove(str(name))
+            raise
+        self._prune(kind, name)
+        self.inventory = self._take_inventory()
+        return str(name)
+
+    def _prune(self, kind: Kind, newest: Name) -> None:
+        """Only once a new checkpoint is committed, and never one that is newer than it."""
+        keep = self._config.checkpoint.keep if kind == "periodic" else ENDS_AND_BESTS_KEPT
+        kept = [folder.name for folder in checkpoint.committed(self._run, [kind])[:keep]]
+        for name in checkpoint.checkpoint_names(self._run, [kind]):
+            if name < newest and str(name) not in kept:
+                self._remove(str(name))
+
+    def _remove(self, name: str) -> None:
+        # The manifest goes first, so that what a crash leaves is not taken for a checkpoint.
+        (self._run / "checkpoints" / name).remove(checkpoint.MANIFEST)
+        (self._run / "checkpoints").remove(name)
+
+    def _take_inventory(self) -> Inventory:
+        manifests = []
+        for folder in checkpoint.committed(self._run, [*RESUMABLE, "best"]):
+            with suppress(checkpoint.Damaged):
+                manifests.append(Checkpoint(folder).manifest)
+        return Inventory(
+            len(manifests),
+            sum(file.size for manifest in manifests for file in manifest.files.values()),
+            max((m.saved_at for m in manifests if LEARNER in m.files), default=None),
+        )

@@ -1,0 +1,142 @@
+"""Makes sure that a run has one driver, on any storage and without agreeing clocks.
+
+Each start of a run creates the next numbered file in claims/, which only one can do, and keeps
+changing it. The highest number owns the run. A driver checks that before every write, so one that
+was frozen and replaced finds out when it wakes.
+"""
+
+import logging
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Self
+
+import psutil
+from pydantic import BaseModel, ValidationError
+
+from common.errors import FlapxError, InputError
+from common.storage import Folder
+
+RENEW_SECONDS = 2.0
+EXPIRY_SECONDS = 20.0
+
+log = logging.getLogger("flapx")
+
+
+class ClaimLost(FlapxError):
+    pass
+
+
+class Holder(BaseModel):
+    host: str
+    pid: int
+    process_started: float
+    renewed_at: float = 0.0
+    released: bool = False
+
+    @classmethod
+    def this_process(cls) -> Self:
+        started = psutil.Process().create_time()
+        return cls(host=socket.gethostname(), pid=os.getpid(), process_started=started)
+
+    @property
+    def is_known_gone(self) -> bool:
+        if self.released or self.host != socket.gethostname():
+            return self.released
+        try:
+            process = psutil.Process(self.pid)
+            reused = abs(process.create_time() - self.process_started) > 2
+            return reused or process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+
+def _file(number: int) -> str:
+    return f"{number:06d}.json"
+
+
+def newest_number(run: Folder) -> int:
+    stems = (name.removesuffix(".json") for name in (run / "claims").names())
+    return max((int(stem) for stem in stems if stem.isdigit()), default=0)
+
+
+def holder(run: Folder, number: int) -> Holder | None:
+    """None if that claim cannot be read, as while it is being made."""
+    try:
+        return Holder.model_validate_json((run / "claims").read(_file(number)))
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+class Claim:
+    def __init__(self, run: Folder) -> None:
+        self._run = run
+        self._holder = Holder.this_process()
+        self._leaving = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+        self.lost: ClaimLost | None = None
+        self.start = 0
+        """This claim's number, which counts the run's starts."""
+        self.folder = replace(run, guard=self._check)
+        """The run's folder, which refuses changes once the claim is lost."""
+
+    def __enter__(self) -> Self:
+        previous = newest_number(self._run)
+        if previous:
+            self._outwait(previous)
+        self.start = previous + 1
+        try:
+            (self._run / "claims").write(_file(self.start), self._renewed(), exclusive=True)
+        except FileExistsError as error:
+            raise InputError(f"{self._run} has just been taken by another driver") from error
+        claims = self.folder / "claims"
+        for name in claims.names():
+            if name < _file(self.start):
+                claims.remove(name)
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving.set()
+        self._renewer.join(EXPIRY_SECONDS)
+        self._holder.released = True
+        self._renew()
+
+    def _outwait(self, number: int) -> None:
+        seen = holder(self._run, number)
+        if seen is not None and seen.is_known_gone:
+            return
+        log.info(
+            "%s is claimed; waiting up to %.0f s for a sign of life", self._run, EXPIRY_SECONDS
+        )
+        deadline = time.monotonic() + EXPIRY_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(RENEW_SECONDS / 4)
+            current = holder(self._run, number)
+            if current is not None and current.is_known_gone:
+                return
+            if current is not None and current != seen:
+                raise InputError(
+                    f"{self._run} is in use by process {current.pid} on {current.host}"
+                )
+
+    def _check(self) -> None:
+        if self.lost is None and newest_number(self._run) > self.start:
+            self.lost = ClaimLost(f"another driver has taken over {self._run}; this one stops")
+        if self.lost is not None:
+            raise self.lost
+
+    def _renewed(self) -> bytes:
+        self._holder.renewed_at = time.time()
+        return self._holder.model_dump_json().encode()
+
+    def _renew(self) -> None:
+        with suppress(Exception):  # storage that fails here fails the saves too, which report it
+            (self.folder / "claims").write(_file(self.start), self._renewed())
+
+    def _keep_renewing(self) -> None:
+        while not self._leaving.wait(RENEW_SECONDS):
+            self._renew()

@@ -1,0 +1,70 @@
+"""A run's history, as tables that stay small however long it lasts."""
+
+import msgpack
+import numpy as np
+
+TABLES = {
+    # name: (most rows, columns)
+    "progress": (
+        8192,
+        "seconds frames decisions updates episodes epsilon lr loss q score reward weight_lag",
+    ),
+    "episodes": (65_536, "episode seconds frames score reward length"),
+    "evaluations": (8192, "seconds decisions updates pipes deaths"),
+}
+
+
+class Table:
+    """Keeps every `stride`-th row. When it is full, the stride doubles and half the rows go."""
+
+    def __init__(self, most_rows: int, columns: list[str]) -> None:
+        self._buffer = np.zeros(most_rows, [(column, "<f8") for column in columns])
+        self._length = 0
+        self.stride = 1
+        self.offered = 0
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._buffer[: self._length]
+
+    def extend(self, **columns: object) -> None:
+        """Takes arrays, single values or a mix; None is stored as NaN."""
+        arrays = np.broadcast_arrays(
+            *(np.array(value, float, ndmin=1) for value in columns.values())
+        )
+        first, self.offered = self.offered, self.offered + len(arrays[0])
+        while -(-self.offered // self.stride) > len(self._buffer):
+            self._replace(self.rows[::2].copy())
+            self.stride *= 2
+        kept = [array[-first % self.stride :: self.stride] for array in arrays]
+        start, self._length = self._length, self._length + len(kept[0])
+        for name, values in zip(columns, kept, strict=True):
+            self._buffer[name][start : self._length] = values
+
+    def to_record(self) -> dict:
+        columns = {name: self.rows[name].tobytes() for name in self.rows.dtype.names or ()}
+        return {"stride": self.stride, "offered": self.offered, "columns": columns}
+
+    def load_record(self, record: dict) -> None:
+        self.stride, self.offered = record["stride"], record["offered"]
+        self._length = -(-self.offered // self.stride)
+        for name, values in record["columns"].items():
+            self.rows[name] = np.frombuffer(values, "<f8")
+
+    def _replace(self, rows: np.ndarray) -> None:
+        self._length = len(rows)
+        self.rows[:] = rows
+
+
+class History:
+    def __init__(self, saved: bytes | None = None) -> None:
+        self._tables = {name: Table(rows, names.split()) for name, (rows, names) in TABLES.items()}
+        if saved is not None:
+            for name, record in msgpack.unpackb(saved).items():
+                self._tables[name].load_record(record)
+
+    def __getitem__(self, name: str) -> Table:
+        return self._tables[name]
+
+    def encode(self) -> bytes:
+        return msgpack.packb({name: table.to_record() for name, table in self._tables.items()})

@@ -1,0 +1,31 @@
+"""logs/: the latest messages of each of a run's latest starts."""
+
+import logging
+from collections import deque
+
+from common.storage import Folder
+
+MESSAGES_KEPT, LONGEST_MESSAGE, STARTS_KEPT = 2000, 8000, 20
+
+
+class LogFile(logging.Handler):
+    """Is written whole each time, since an object store cannot append."""
+
+    def __init__(self, run: Folder, start: int) -> None:
+        super().__init__()
+        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        self._folder = run / "logs"
+        self._file = f"{start:06d}.log"
+        self._messages: deque[str] = deque(maxlen=MESSAGES_KEPT)
+        self._saved = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._messages.append(self.format(record)[-LONGEST_MESSAGE:] + "\n")
+
+    def save(self) -> None:
+        text = "".join(self._messages.copy())
+        if text != self._saved:
+            self._folder.write(self._file, text.encode(errors="backslashreplace"))
+            self._saved = text
+            for name in self._folder.names()[:-STARTS_KEPT]:
+                self._folder.remove(name)

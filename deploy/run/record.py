@@ -1,0 +1,88 @@
+"""run.json and config.toml: a run's settings, and the code that each of its starts ran."""
+
+import hashlib
+import platform
+import subprocess
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import ValidationError
+
+from common import VERSION, settings
+from common.config import Config
+from common.errors import InputError
+from common.formats import FORMAT, Versioned
+from common.storage import PARTIAL_SUFFIX, Folder
+
+FILE = "run.json"
+STARTS_KEPT = 100
+SOURCE_ROOT = Path(__file__).parents[2]
+PACKAGES = ("actors", "common", "deploy", "learner", "replay")
+
+
+class RunRecord(Versioned):
+    format: int = FORMAT
+    settings: dict[str, Any]
+    """As asked for, so that a resume on another machine can choose threads and device anew."""
+    starts: list[dict[str, Any]] = []
+
+
+def exists(run: Folder) -> bool:
+    return FILE in run.names()
+
+
+def read(run: Folder) -> RunRecord:
+    if not exists(run):
+        raise InputError(f"there is no run in {run}")
+    try:
+        return RunRecord.parse(run.read(FILE), run)
+    except ValidationError as error:
+        raise InputError(f"{run}/{FILE} is damaged, or is not of flapx") from error
+
+
+def require_vacant(run: Folder) -> None:
+    if exists(run):
+        raise InputError(f"{run} already holds a run; add --resume, or choose another --run-dir")
+    # A driver that died before it wrote run.json leaves only these.
+    if any(name != "claims" and not name.endswith(PARTIAL_SUFFIX) for name in run.names()):
+        raise InputError(f"{run} is not empty; choose another --run-dir")
+
+
+def write(run: Folder, requested: Config, resolved: Config, start: int) -> None:
+    earlier = read(run).starts if exists(run) else []
+    starts = [entry for entry in earlier if entry["start"] < start] + [_describe_start(start)]
+    stored = RunRecord(settings=settings.as_layer(requested), starts=starts[-STARTS_KEPT:])
+    run.write(FILE, stored.model_dump_json(indent=2).encode())
+    header = "# What this run last used. To change a setting, give it with --resume.\n"
+    table = resolved.model_dump(mode="json", exclude_none=True)
+    run.write("config.toml", (header + tomli_w.dumps(table)).encode())
+
+
+def _describe_start(start: int) -> dict[str, Any]:
+    source = hashlib.sha256()
+    for package in PACKAGES:
+        for path in sorted((SOURCE_ROOT / package).rglob("*.py")):
+            source.update(path.read_bytes())
+    libraries = ("torch", "numpy", "numba", "gymnasium", "flappy-bird-gymnasium")
+    return {
+        "start": start,
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "flapx": VERSION,
+        "commit": _commit(),
+        "source_sha256": source.hexdigest(),
+        "python": platform.python_version(),
+    } | {library: metadata.version(library) for library in libraries}
+
+
+def _commit() -> str | None:
+    if not (SOURCE_ROOT / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]
+    try:
+        result = subprocess.run(command, cwd=SOURCE_ROOT, capture_output=True, text=True)
+    except FileNotFoundError:
+        return None
+    return result.stdout.strip() or None

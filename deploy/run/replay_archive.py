@@ -1,0 +1,81 @@
+"""replay/: the saved pages of replay, and the index that commits them."""
+
+import logging
+from collections.abc import Callable
+
+from pydantic import BaseModel, ValidationError
+
+from common.formats import FORMAT, Checksum, Versioned
+from common.storage import Folder
+from replay.snapshots import Page
+
+INDEX = "index.json"
+
+log = logging.getLogger("flapx")
+
+
+class SavedPage(BaseModel):
+    first: int
+    end: int
+    checksum: Checksum
+
+    @property
+    def file(self) -> str:
+        return f"{self.first:012d}-{self.checksum.sha256[:12]}.msgpack"
+
+
+class Index(Versioned):
+    format: int = FORMAT
+    pages: list[SavedPage]
+
+
+class ReplayArchive:
+    """For one thread at a time."""
+
+    def __init__(self, run: Folder) -> None:
+        self._folder = run / "replay"
+        self._pages: list[SavedPage] = []
+        """Those that the live replay server continues from."""
+
+    def restore(self, take_page: Callable[[bytes], object]) -> int:
+        """Hands a new server the saved pages, up to any damaged one. Returns how many."""
+        self._pages = []
+        if INDEX not in self._folder.names():
+            return 0
+        try:
+            for page in Index.parse(self._folder.read(INDEX), self._folder).pages:
+                data = self._folder.read(page.file)
+                if Checksum.of(data) != page.checksum:
+                    raise FileNotFoundError(page.file)
+                take_page(data)
+                self._pages.append(page)
+        except (FileNotFoundError, ValidationError):
+            log.warning("the saved replay is damaged; %d pages of it are used", len(self._pages))
+        return len(self._pages)
+
+    def save(self, export: Callable[[int], Page | None]) -> None:
+        """Writes the pages that are new since last time, and drops those that replay has."""
+        pages, goal = self._pages.copy(), None
+        try:
+            while page := export(pages[-1].end if pages else 0):
+                saved = SavedPage(
+                    first=page.frames.start, end=page.frames.stop, checksum=Checksum.of(page.data)
+                )
+                self._folder.write(saved.file, page.data)
+                if pages and pages[-1].end != saved.first:  # replay has turned over since
+                    pages = []
+                pages = [old for old in pages if old.end > page.stored_frames.start] + [saved]
+                goal = goal or page.stored_frames.stop  # or a fast run would never be done
+                if saved.end >= goal:
+                    break
+        except OSError:  # on a full disk, leave the room to checkpoints
+            self._remove_all_but(self._pages)
+            raise
+        if pages != self._pages:
+            self._folder.write(INDEX, Index(pages=pages).model_dump_json().encode())
+            self._pages = pages
+            self._remove_all_but(pages)
+
+    def _remove_all_but(self, pages: list[SavedPage]) -> None:
+        for name in set(self._folder.names()) - {INDEX, *(page.file for page in pages)}:
+            self._folder.remove(name)

@@ -1,0 +1,88 @@
+"""What the driver and a runtime, serial or on Ray, know of each other."""
+
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, get_args
+
+from common.errors import FlapxError
+from common.messages import Counts
+from common.skill import Skill
+from replay.snapshots import Page
+
+Role = Literal["actor", "replay", "learner", "evaluator"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+class Unavailable(FlapxError):
+    """The worker that was asked is being replaced, or has not started yet."""
+
+
+class WorkerId(NamedTuple):
+    role: Role
+    number: int = 0
+
+    def __str__(self) -> str:
+        return f"actor {self.number}" if self.role == "actor" else self.role
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """A worker's news since its last one."""
+
+    worker: WorkerId
+    busy: float
+    waiting: float
+    report: object
+
+
+@dataclass(frozen=True)
+class WorkerInfo:
+    role: Role
+    number: int
+    state: Literal["pending", "starting", "running", "leaving"]
+    pid: int | None
+    node: str | None
+
+
+class Origins(Protocol):
+    """What a new worker starts from, at the start of a run or in place of a lost one."""
+
+    @property
+    def counts(self) -> Counts: ...
+
+    @property
+    def record(self) -> Skill | None: ...
+
+    @property
+    def learner_state(self) -> dict[str, Any] | None: ...
+
+    def next_incarnation(self) -> int:
+        """Larger than any that the run has used."""
+
+    def restore_replay(self, take_page: Callable[[bytes], object]) -> Future[None]: ...
+
+
+class Runtime(Protocol):
+    restarts: Counter[Role]
+
+    def start(self, origins: Origins) -> None: ...
+
+    def advance(self) -> list[Heartbeat]:
+        """Lets the workers work for a fraction of a second."""
+
+    def halt(self) -> list[Heartbeat]:
+        """Stops play and learning. The workers can still be asked for what they hold."""
+
+    def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
+        """Has the evaluator judge the final weights."""
+
+    def workers(self) -> list[WorkerInfo]: ...
+
+    def make_executor(self) -> Executor:
+        """One from which the two methods below may be called."""
+
+    def learner_state(self) -> dict[str, Any]: ...
+
+    def export_replay(self, first_frame: int) -> Page | None: ...

@@ -1,0 +1,102 @@
+"""Runs the workers in turn, in this process. Nothing here depends on timing, so runs repeat."""
+
+import os
+import socket
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from typing import Any, cast
+
+from actors.evaluator import Evaluator
+from common.config import Config
+from common.messages import Weights, WeightsId
+from common.spec import Spec
+from deploy.runtime import Heartbeat, Origins, Role, WorkerId, WorkerInfo
+from deploy.workers import Blueprint, use_threads, worker_ids
+from learner.trainer import Trainer
+from replay.server import ReplayServer
+from replay.snapshots import Page
+
+SLICE_SECONDS = 0.2
+
+
+class Inline(Executor):
+    """Makes each call at once, so a debugger can step into it."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        future.set_result(function(*args, **kwargs))
+        return future
+
+
+class Board:
+    def __init__(self) -> None:
+        self._latest: Weights | None = None
+
+    def publish(self, weights: Weights) -> None:
+        self._latest = weights
+
+    def fetch(self, known: WeightsId | None) -> Weights | None:
+        return None if self._latest is None or self._latest.id == known else self._latest
+
+
+class SerialRuntime:
+    def __init__(self, config: Config, spec: Spec) -> None:
+        self._config = config
+        self._spec = spec
+        self.restarts: Counter[Role] = Counter()
+
+    def start(self, origins: Origins) -> None:
+        config, spec = self._config, self._spec
+        use_threads(config.learner.threads or 1)
+        self._replay = ReplayServer(config, spec, origins.next_incarnation(), origins.counts)
+        origins.restore_replay(self._replay.restore).result()
+        board = Board()
+        self._workers = {
+            worker: Blueprint.draw(worker, config, spec, origins).build(
+                self._replay, board, Inline()
+            )
+            for worker in worker_ids(config)
+        }
+        self._trainer = cast(Trainer, self._workers[WorkerId("learner")])
+
+    def advance(self) -> list[Heartbeat]:
+        busy: defaultdict[WorkerId, float] = defaultdict(float)
+        started = now = time.perf_counter()
+        while now - started < SLICE_SECONDS and not self._replay.budget_spent:
+            for worker_id, worker in self._workers.items():
+                worker.step()
+                before, now = now, time.perf_counter()
+                busy[worker_id] += now - before
+        return self._heartbeats(busy, now - started)
+
+    def halt(self) -> list[Heartbeat]:
+        return []
+
+    def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
+        if evaluator := cast(Evaluator | None, self._workers.get(WorkerId("evaluator"))):
+            evaluator.judge_last(self._trainer.weights(), should_stop)
+        return self._heartbeats({}, 0.0)
+
+    def workers(self) -> list[WorkerInfo]:
+        everyone = [WorkerId("replay"), *self._workers]
+        return [WorkerInfo(*w, "running", os.getpid(), socket.gethostname()) for w in everyone]
+
+    def make_executor(self) -> Executor:
+        return Inline()
+
+    def learner_state(self) -> dict[str, Any]:
+        return self._trainer.state()
+
+    def export_replay(self, first_frame: int) -> Page | None:
+        return self._replay.export(first_frame)
+
+    def _heartbeats(self, busy: dict[WorkerId, float], elapsed: float) -> list[Heartbeat]:
+        """Replay's time counts as its callers'."""
+        reports = {WorkerId("replay"): self._replay.report()}
+        reports |= {worker_id: worker.report() for worker_id, worker in self._workers.items()}  # type: ignore[misc]
+        return [
+            Heartbeat(worker, busy.get(worker, 0.0), elapsed - busy.get(worker, 0.0), report)
+            for worker, report in reports.items()
+        ]

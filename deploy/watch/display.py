@@ -1,0 +1,93 @@
+"""The terminal: a live panel, or plain lines where there is no terminal."""
+
+import logging
+import time
+from contextlib import suppress
+from typing import Self
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from deploy.watch.status import Status
+
+PLAIN_LINE_SECONDS = 10
+
+
+def clock_time(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02d}:{second:02d}" if hours else f"{minute}:{second:02d}"
+
+
+def figures(status: Status) -> dict[str, str]:
+    def number(value: float | None, style: str) -> str:
+        return "-" if value is None else format(value, style)
+
+    return {
+        "frames": f"{status.frames:,}",
+        "frames/s": f"{status.frames_per_second:,.0f}",
+        "updates/s": f"{status.stages['learner'].rate:,.0f}",
+        "score": number(status.score, ",.1f"),
+        "epsilon": number(status.epsilon, ".3f"),
+        "loss": number(status.loss, ".4g"),
+        "left": clock_time(status.seconds_left),
+    }
+
+
+class Display(logging.Handler):
+    """Also prints the log's messages, above the panel."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal
+        self._next_line = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._live.stop()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warning = record.levelno >= logging.WARNING
+        self._print(f"{'warning: ' * warning}{record.getMessage()}", "yellow" if warning else None)
+
+    def show(self, status: Status) -> None:
+        if self._is_live:
+            with suppress(OSError):
+                self._live.start()
+                self._live.update(self._panel(status), refresh=True)
+        elif status.state != "starting" and time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + PLAIN_LINE_SECONDS
+            cells = [f"{name} {value}" for name, value in figures(status).items()]
+            best = f"{status.best_skill.pipes_per_death:,.0f}" if status.best_skill else "-"
+            self._print(
+                "  ".join([clock_time(status.seconds), status.state, *cells, f"best {best}"])
+            )
+
+    def _print(self, text: str, style: str | None = None) -> None:
+        with suppress(OSError):  # a closed terminal must not keep the run from saving
+            if self._is_live:
+                self._console.print(text, style=style, soft_wrap=True)
+            else:
+                print(text, flush=True)
+
+    def _panel(self, status: Status) -> RenderableType:
+        left = status.seconds_left
+        total = None if left is None else status.seconds + left
+        heading = Table.grid(padding=(0, 2))
+        bar = ProgressBar(total=total, completed=status.seconds, width=40)
+        heading.add_row(status.state, bar, clock_time(status.seconds))
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for name in (cells := figures(status)):
+            table.add_column(name, justify="right", min_width=7)
+        table.add_row(*cells.values())
+        best = f"best agent: {status.best_skill or 'not judged yet'}"
+        return Group(heading, table, best, f"bottleneck: {status.bottleneck or '-'}")

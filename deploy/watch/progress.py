@@ -1,0 +1,162 @@
+"""Folds the workers' heartbeats into one picture of the run, and into its history."""
+
+from collections import deque
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from common.messages import EPISODE
+from common.reports import ActorReport, Best, EvaluatorReport, LearnerReport, ReplayReport
+from common.skill import Skill
+from deploy.run.checkpoints import Resumed
+from deploy.runtime import ROLES, Heartbeat, Role, WorkerId
+
+RATE_WINDOW_SECONDS = 5
+RECENT_EPISODES = 100
+
+
+class Totals(NamedTuple):
+    """What one stage has done since this start of the run."""
+
+    items: int = 0
+    busy: float = 0.0
+    waiting: float = 0.0
+
+
+class Moment(NamedTuple):
+    time: float
+    frames: int
+    samples: int
+    stages: dict[Role, Totals]
+
+
+class Progress:
+    def __init__(self, resumed: Resumed) -> None:
+        self.history = resumed.history
+        self.seconds = resumed.seconds
+        self.counts = resumed.counts
+        saved = resumed.learner or {}
+        counters = (saved.get(name, 0) for name in ("updates", "samples", "target_syncs"))
+        self.learner = LearnerReport(*counters, lr=None, loss=None, q=None)
+        self.replay_transitions = self.replay_bytes = 0
+        self.replay_is_ready = False
+        self.weight_lag: int | None = None
+        self.stages = dict.fromkeys(ROLES, Totals())
+        self.recent_episodes = np.empty(0, EPISODE)
+        self.latest_skill: Skill | None = None
+        self.best_skill = resumed.best.skill if resumed.best else None
+        self.record = resumed.best.record if resumed.best else None
+        self.best: Best | None = None
+        """Found since this start."""
+        self.trained = False
+        """Whether any game has been stepped since this start. The clock runs from then on."""
+        self._clock_stopped = False
+        self._samples = 0
+        self._epsilons: dict[WorkerId, float] = {}
+        self._moments: deque[Moment] = deque()
+
+    @property
+    def epsilon(self) -> float | None:
+        return fmean(self._epsilons.values()) if self._epsilons else None
+
+    def recent_mean(self, column: str) -> float | None:
+        return float(self.recent_episodes[column].mean()) if len(self.recent_episodes) else None
+
+    @property
+    def window(self) -> tuple[Moment, Moment]:
+        """The ends of the stretch that rates are measured over."""
+        return self._moments[0], self._moments[-1]
+
+    def absorb(self, heartbeats: list[Heartbeat], now: float) -> None:
+        self.trained |= any(
+            isinstance(h.report, ActorReport) and h.report.decisions for h in heartbeats
+        )
+        if self.trained and not self._clock_stopped:
+            self.seconds += now - self._moments[-1].time
+        for heartbeat in heartbeats:
+            done, total = self._absorb_report(heartbeat), self.stages[heartbeat.worker.role]
+            self.stages[heartbeat.worker.role] = Totals(
+                total.items + done, total.busy + heartbeat.busy, total.waiting + heartbeat.waiting
+            )
+        self._moments.append(Moment(now, self.counts.frames, self._samples, self.stages.copy()))
+        while len(self._moments) > 2 and now - self._moments[1].time >= RATE_WINDOW_SECONDS:
+            self._moments.popleft()
+
+    def stop_clock(self) -> None:
+        self._clock_stopped = True
+
+    def forget_actors_but(self, present: set[WorkerId]) -> None:
+        self._epsilons = {actor: mean for actor, mean in self._epsilons.items() if actor in present}
+
+    def add_history_row(self) -> None:
+        self.history["progress"].extend(
+            seconds=self.seconds,
+            **self.counts._asdict(),
+            updates=self.learner.updates,
+            epsilon=self.epsilon,
+            lr=self.learner.lr,
+            loss=self.learner.loss,
+            q=self.learner.q,
+            score=self.recent_mean("score"),
+            reward=self.recent_mean("reward"),
+            weight_lag=self.weight_lag,
+        )
+
+    def _absorb_report(self, heartbeat: Heartbeat) -> int:
+        """Returns the items that it adds to its stage's count."""
+        match report := heartbeat.report:
+            case ActorReport():
+                self._epsilons[heartbeat.worker] = report.epsilon
+                return report.decisions
+            case ReplayReport():
+                return self._absorb_replay(report)
+            case LearnerReport():
+                return self._absorb_learner(report)
+            case EvaluatorReport():
+                return self._absorb_evaluator(report)
+        return 0
+
+    def _absorb_replay(self, report: ReplayReport) -> int:
+        new_decisions = report.counts.decisions - self.counts.decisions
+        self.counts = report.counts
+        self.replay_transitions, self.replay_bytes = report.transitions, report.bytes
+        self.replay_is_ready = report.ready
+        if new_decisions and report.newest_version is not None:
+            self.weight_lag = max(0, self.learner.updates - report.newest_version)
+        episodes = report.episodes
+        self.recent_episodes = np.concatenate([self.recent_episodes, episodes])[-RECENT_EPISODES:]
+        self.history["episodes"].extend(
+            episode=np.arange(self.counts.episodes - len(episodes), self.counts.episodes),
+            seconds=self.seconds,
+            frames=self.counts.frames,
+            score=episodes["score"],
+            reward=episodes["reward"],
+            length=episodes["frames"],
+        )
+        return new_decisions
+
+    def _absorb_learner(self, report: LearnerReport) -> int:
+        before = self.learner  # a new learner starts from a checkpoint, so its counts can go back
+        self._samples += max(0, report.samples - before.samples)
+        self.learner = (
+            report if report.loss is not None else report._replace(loss=before.loss, q=before.q)
+        )
+        return max(0, report.updates - before.updates)
+
+    def _absorb_evaluator(self, report: EvaluatorReport) -> int:
+        for evaluation in report.evaluations:
+            self.latest_skill = evaluation.skill
+            self.history["evaluations"].extend(
+                seconds=self.seconds,
+                decisions=evaluation.decisions,
+                updates=evaluation.updates,
+                **evaluation.skill._asdict(),
+            )
+        if report.best is not None:
+            self.best, self.best_skill, self.record = (
+                report.best,
+                report.best.skill,
+                report.best.record,
+            )
+        return report.decisions

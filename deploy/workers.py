@@ -1,0 +1,80 @@
+"""Builds the workers, in the same way for every runtime."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, Self
+
+from common import seeding
+from common.config import Config
+from common.protocols import Replay, WeightBoard, Worker
+from common.skill import Skill
+from common.spec import Spec
+from deploy.runtime import Origins, WorkerId
+
+
+def use_threads(count: int) -> None:
+    import torch
+
+    torch.set_num_threads(count)
+
+
+def worker_ids(config: Config) -> list[WorkerId]:
+    """All but the replay server."""
+    actors = [WorkerId("actor", number) for number in range(config.actors or 1)]
+    return [WorkerId("learner"), *actors] + [WorkerId("evaluator")] * bool(config.evaluator.share)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that one worker needs to start. It can be sent to another process."""
+
+    id: WorkerId
+    config: Config
+    spec: Spec
+    incarnation: int
+    decisions: int
+    record: Skill | None
+    learner_state: dict[str, Any] | None
+
+    @classmethod
+    def draw(cls, worker: WorkerId, config: Config, spec: Spec, origins: Origins) -> Self:
+        state = origins.learner_state if worker.role == "learner" else None
+        incarnation = origins.next_incarnation()
+        return cls(
+            worker, config, spec, incarnation, origins.counts.decisions, origins.record, state
+        )
+
+    def build(self, replay: Replay, board: WeightBoard, executor: Executor) -> Worker:
+        # Each role imports only its own code, since start-up time is mostly imports.
+        config, spec, incarnation = self.config, self.spec, self.incarnation
+        if self.id.role == "learner":
+            from learner.trainer import Trainer
+
+            return Trainer(config, spec, incarnation, replay, board, executor, self.learner_state)
+
+        if self.id.role == "evaluator":
+            from actors.evaluator import Evaluator
+            from actors.flight import scoring_games
+
+            seeds = self._seeds(seeding.Purpose.SELECTION, config.evaluator.games)
+            games = scoring_games(config.env, seeds)
+            return Evaluator(config, spec, games, board, executor, self.record)
+
+        from actors.actor import Actor
+        from actors.envs import make_games
+
+        games = make_games(config.env, self._seeds(seeding.Purpose.TRAINING, config.actor.games))
+        return Actor(
+            config,
+            spec,
+            games,
+            self.id.number,
+            incarnation,
+            self.decisions,
+            replay,
+            board,
+            executor,
+        )
+
+    def _seeds(self, purpose: seeding.Purpose, count: int) -> list[int]:
+        return seeding.game_seeds(self.config.seed, purpose, self.incarnation, count)

@@ -1,0 +1,1 @@
+"""Everything that learns. The update rule is in `update.py`."""

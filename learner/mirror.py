@@ -1,0 +1,72 @@
+"""The learner's copy of replay's frames. A frame crosses the wire once; samples only name it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from common.messages import Samples
+from common.spec import Spec
+from common.stacking import gather_stacks
+from learner.update import Batch
+
+DEVICE_MEMORY_SHARE = 0.6  # the rest is for the networks and their activations
+
+
+def mirror_device(device: str, needed_bytes: int) -> str:
+    """Frames that would crowd the GPU stay in host memory, and go up batch by batch."""
+    if device == "cuda" and needed_bytes <= DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info()[0]:
+        return device
+    return "cpu"
+
+
+def gather_with_torch(frames: Tensor, slots: Tensor) -> Tensor:
+    return frames[slots].movedim(1, -1).contiguous()
+
+
+class FrameMirror:
+    """A ring as long as replay, so it holds every frame that replay can name."""
+
+    def __init__(self, capacity: int, spec: Spec, device: str) -> None:
+        self._device = device
+        self._frames = torch.empty(
+            (capacity, *spec.shape),
+            dtype=getattr(torch, spec.dtype),
+            device=mirror_device(device, capacity * spec.frame_bytes),
+        )
+
+    def write(self, first: int, frames: np.ndarray) -> None:
+        start = first % len(self._frames)
+        before_end, wrapped = np.split(frames, [len(self._frames) - start])
+        for slot, part in ((start, before_end), (0, wrapped)):
+            target = self._frames[slot : slot + len(part)]
+            if target.is_cpu:
+                target.numpy()[:] = part
+            else:
+                target.copy_(torch.tensor(part))
+
+    def batches(self, samples: Samples) -> Iterator[Batch]:
+        def column(name: str, dtype: type) -> Tensor:
+            return torch.from_numpy(samples.transitions[name].astype(dtype)).to(self._device)
+
+        columns = (
+            self._stacks(samples.transitions["observation"]),
+            column("action", np.int64),
+            column("reward", np.float32),
+            column("discount", np.float32),
+            self._stacks(samples.transitions["next_observation"]),
+            column("next_action", np.int64),
+            torch.tensor(samples.importance, device=self._device),
+        )
+        return map(Batch, *columns)
+
+    def _stacks(self, numbers: np.ndarray) -> Iterator[Tensor]:
+        """Gathers each batch's stacks just before its update, while they can stay in cache."""
+        slots = numbers % len(self._frames)
+        if not self._frames.is_cpu:
+            for batch in torch.from_numpy(slots).to(self._device):
+                yield gather_with_torch(self._frames, batch)
+        else:
+            for rows in slots:
+                yield torch.from_numpy(gather_stacks(self._frames.numpy(), rows)).to(self._device)

@@ -1,0 +1,135 @@
+"""The learner's loop: take a delivery, update on each batch, send back errors and weights."""
+
+import copy
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import torch
+
+from common.config import Config
+from common.errors import FlapxError
+from common.messages import Feedback, Samples, Weights
+from common.networks import QNetwork
+from common.protocols import Replay, WeightBoard
+from common.reports import LearnerReport
+from common.spec import Spec
+from learner.mirror import FrameMirror
+from learner.prefetch import Prefetcher
+from learner.publishing import Publisher
+from learner.update import QLearning
+
+COUNTERS = ("updates", "samples", "target_syncs")
+
+
+class Diverged(FlapxError):
+    """Trying again would end the same way."""
+
+
+class Trainer:
+    def __init__(
+        self,
+        config: Config,
+        spec: Spec,
+        incarnation: int,
+        replay: Replay,
+        board: WeightBoard,
+        executor: Executor,
+        state: dict[str, Any] | None = None,
+    ) -> None:
+        self._config = config.learner
+        device = config.learner.device
+        torch.manual_seed(config.seed)
+        self.rule = QLearning(config.learner, spec, QNetwork(config, spec, device))
+        self._mirror = FrameMirror(config.replay.capacity, spec, device)
+        self._publisher = Publisher(config.learner, self.rule.online, board, executor, incarnation)
+        self._prefetcher = Prefetcher(replay, spec, executor)
+        self._unreported: list[tuple[float, float]] = []
+        self._decisions = 0
+        self.updates = self.samples = self.target_syncs = 0
+        if state is not None:
+            self._restore(state)
+
+    @property
+    def lr(self) -> float:
+        half_life = self._config.lr_half_life
+        decay = 0.5 ** (self.updates / half_life) if half_life else 1.0
+        return self._config.lr * max(decay, self._config.lr_floor)
+
+    def step(self) -> bool:
+        self._publisher.publish_if_due(self.updates, self._decisions)
+        server = self._prefetcher.incarnation
+        taken = self._prefetcher.take()
+        if taken is None:
+            return False
+        delivery, frames = taken
+        self._decisions = delivery.decisions
+        if delivery.incarnation != server:  # the board lives and dies with the replay server
+            self._publisher.board_was_cleared()
+        for block, block_frames in zip(delivery.blocks, frames, strict=True):
+            self._mirror.write(block.first, block_frames)
+        if delivery.samples is not None:
+            self._learn(delivery.samples)
+        return True
+
+    def _learn(self, samples: Samples) -> None:
+        self.rule.optimizer.param_groups[0]["lr"] = self.lr
+        results = []
+        for batch in self._mirror.batches(samples):
+            results.append(self.rule.update(batch))
+            self.updates += 1
+            if self.updates % self._config.target_sync == 0:
+                self.rule.sync_target()
+                self.target_syncs += 1
+        self.samples += samples.keys.size
+
+        loss, q, errors = (
+            torch.stack(column).cpu().numpy() for column in zip(*results, strict=True)
+        )
+        self._require_finite(loss)
+        self._prefetcher.give(Feedback(samples.keys, errors))
+        self._publisher.blend(len(results), self.updates)
+        self._unreported.append((float(loss.mean()), float(q.mean())))
+
+    def _require_finite(self, losses: np.ndarray) -> None:
+        """Checked before the weights can reach an actor or a checkpoint."""
+        sums = torch.stack([weights.detach().sum() for weights in self.rule.online.parameters()])
+        if not (np.isfinite(losses).all() and sums.isfinite().all()):
+            raise Diverged(
+                f"training diverged by update {self.updates:,}: the loss or the weights are "
+                "no longer finite; try a lower learner.lr"
+            )
+
+    def report(self) -> LearnerReport:
+        loss, q = np.mean(self._unreported, axis=0).tolist() if self._unreported else (None, None)
+        self._unreported.clear()
+        return LearnerReport(self.updates, self.samples, self.target_syncs, self.lr, loss, q)
+
+    def weights(self) -> Weights:
+        return self._publisher.weights(self.updates, self._decisions)
+
+    def state(self) -> dict[str, Any]:
+        """A copy of all that a resume needs, as CPU tensors and plain data."""
+        self._require_finite(np.zeros(1))
+        counters = {name: getattr(self, name) for name in COUNTERS}
+        return counters | {name: _on_cpu(part.state_dict()) for name, part in self._parts().items()}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name in COUNTERS:
+            setattr(self, name, state[name])
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        return {
+            "online": self.rule.online,
+            "target": self.rule.target,
+            "averaged": self._publisher.averaged,
+            "optimizer": self.rule.optimizer,
+        }
+
+
+def _on_cpu(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _on_cpu(item) for key, item in value.items()}
+    return value.to("cpu", copy=True) if isinstance(value, torch.Tensor) else copy.deepcopy(value)

@@ -1,0 +1,79 @@
+"""The update rule."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from common.config import LearnerConfig
+from common.networks import QNetwork
+from common.spec import Spec
+from learner.losses import LOSSES
+from learner.targets import TARGETS, NextState, pick
+
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": partial(torch.optim.Adam, fused=True),
+    "rmsprop": partial(torch.optim.RMSprop, alpha=0.95, eps=0.01, foreach=True),
+    "sgd": partial(torch.optim.SGD, fused=True),
+}
+
+
+class Batch(NamedTuple):
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    discount: Tensor
+    next_observation: Tensor
+    next_action: Tensor
+    importance: Tensor
+
+
+class Result(NamedTuple):
+    """Stays on the device: reading it would make the host wait."""
+
+    loss: Tensor
+    q: Tensor
+    errors: Tensor
+
+
+class QLearning:
+    def __init__(self, config: LearnerConfig, spec: Spec, network: QNetwork) -> None:
+        self._config = config
+        self._parameters = list(network.parameters())
+        self._random_policy = torch.tensor(spec.random_policy, device=self._parameters[0].device)
+        self.online = network
+        self.target = copy.deepcopy(network).requires_grad_(False)
+        self.optimizer = OPTIMIZERS[config.optimizer](self._parameters, lr=config.lr)
+
+    @torch.no_grad()
+    def target_values(self, batch: Batch) -> Tensor:
+        after = NextState(
+            q=self.target.q_values(self.target(batch.next_observation)),
+            online_outputs=lambda: self.online(batch.next_observation),
+            action=batch.next_action,
+            random_policy=self._random_policy,
+            epsilon=self._config.target_epsilon,
+        )
+        return batch.reward + batch.discount * TARGETS[self._config.target](after)
+
+    def update(self, batch: Batch) -> Result:
+        targets = self.target_values(batch)
+        outputs = pick(self.online(batch.observation), batch.action)
+        loss = (batch.importance * LOSSES[self._config.loss](outputs, targets)).mean()
+
+        self.optimizer.zero_grad()
+        loss.backward()
+        if self._config.max_grad_norm:
+            torch.nn.utils.clip_grad_norm_(
+                self._parameters, self._config.max_grad_norm, foreach=True
+            )
+        self.optimizer.step()
+
+        q = self.online.q_values(outputs.detach())
+        return Result(loss.detach(), q, errors=targets - q)
+
+    def sync_target(self) -> None:
+        self.target.load_state_dict(self.online.state_dict())

@@ -1,0 +1,30 @@
+"""Holds the ratio of samples to inserts, so that the actor count cannot change the algorithm."""
+
+
+class RateLimiter:
+    """Only answers yes or no; the waiting is done by whoever asked."""
+
+    def __init__(self, ratio: float, band: int, min_size: int, size: int = 0) -> None:
+        self._ratio = ratio
+        self._band = band
+        self._missing = max(0, min_size - size)
+        self._owed = 0.0
+        """Samples that the learner is behind the ratio; negative when it is ahead."""
+
+    @property
+    def filled(self) -> bool:
+        return not self._missing
+
+    def can_insert(self, transitions: int) -> bool:
+        return self._owed + (transitions - self._missing) * self._ratio <= self._band
+
+    def can_sample(self, samples: int) -> bool:
+        return self.filled and self._owed - samples >= -self._band
+
+    def inserted(self, transitions: int) -> None:
+        filling = min(transitions, self._missing)
+        self._missing -= filling
+        self._owed += (transitions - filling) * self._ratio
+
+    def sampled(self, samples: int) -> None:
+        self._owed -= samples

@@ -1,0 +1,154 @@
+"""The simulator against the real package, from the same seeds and actions."""
+
+import gymnasium
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from actors.envs import make_games, simulator
+from actors.envs.real import RealGames
+from actors.envs.simulator import SimulatedGames
+from common.config import EnvConfig
+from common.seeding import Purpose, game_seeds
+from tests.helpers import pilot, state_twin
+
+
+def random_player(flap_chance):
+    rng = np.random.default_rng(0)
+    return lambda states: (rng.random(len(states)) < flap_chance).astype(np.int64)
+
+
+def sloppy_pilot():
+    rng = np.random.default_rng(0)
+    return lambda states: pilot(states) | (rng.random(len(states)) < 0.01)
+
+
+def compare(config, seeds, player, decisions, tolerance=0):
+    """Plays both games through their resets; returns the best score and the episodes ended."""
+    real, simulated = RealGames(config, seeds), SimulatedGames(config, seeds)
+    guide = SimulatedGames(state_twin(config), seeds)
+    states, scores = np.zeros((len(seeds), 12)), np.zeros(len(seeds), int)
+    ended, best, episodes = np.arange(len(seeds)), 0, 0
+
+    def assert_close(ours, theirs):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        assert np.abs(ours.astype(float) - theirs).max() <= tolerance
+
+    for _ in range(decisions):
+        if len(ended):
+            assert_close(simulated.reset(ended), real.reset(ended))
+            states[ended], scores[ended] = guide.reset(ended), 0
+        actions = player(states)
+        ours, theirs = simulated.step(actions), real.step(actions)
+        assert_close(ours.observations, theirs.observations)
+        assert [column.tolist() for column in ours[1:]] == [c.tolist() for c in theirs[1:]]
+        states = guide.step(actions).observations
+        scores += ours.pipes
+        ended = np.flatnonzero(ours.died | ours.cut_off)
+        best, episodes = max(best, scores.max()), episodes + len(ended)
+    return best, episodes
+
+
+@pytest.mark.parametrize("player", [pilot, sloppy_pilot(), random_player(0.06), random_player(0.5)])
+def test_float64_states_equal_the_bare_package(player):
+    env = gymnasium.make("FlappyBird-v0", use_lidar=False, disable_env_checker=True)
+    games = SimulatedGames(EnvConfig(observation="state12", frame_skip=1), [7], np.float64)
+    states = games.reset(np.arange(1))
+    assert states[0].tolist() == env.reset(seed=7)[0].tolist()
+    score = 0
+    for _ in range(15_000):
+        actions = player(states)
+        outcome = games.step(actions)
+        state, reward, died, _, info = env.step(actions[0])
+        states, score = outcome.observations, score + outcome.pipes[0]
+        assert states[0].tolist() == state.tolist()
+        assert (outcome.rewards[0], outcome.died[0], score) == (reward, died, info["score"])
+        if died:
+            states, score = games.reset(np.arange(1)), 0
+            assert states[0].tolist() == env.reset()[0].tolist()
+
+
+@pytest.mark.parametrize("observation", ["state12", "state5"])
+def test_states_over_hundreds_of_pipes(observation):
+    config = EnvConfig(observation=observation, frame_skip=1)
+    best, _ = compare(config, range(6), pilot, 12_000)
+    assert best >= 200
+
+
+def test_pictures_over_hundreds_of_pipes():
+    config = EnvConfig(frame_skip=2, pipe_gap=130)
+    best, _ = compare(config, [1], lambda states: pilot(states + np.eye(12)[9] * 0.03), 4_000, 2)
+    assert best >= 200
+
+
+@settings(max_examples=40)
+@given(
+    frame_skip=st.integers(1, 16),
+    action_rule=st.sampled_from(["tap", "hold"]),
+    pipe_gap=st.integers(25, 230),
+    score_limit=st.integers(0, 3),
+    frame_limit=st.sampled_from([0, 1, 50, 101]),
+    flap_chance=st.floats(0, 1),
+    seed=st.integers(0, 2**32),
+)
+def test_any_rules(flap_chance, seed, **rules):
+    config = EnvConfig(observation="state12", **rules)
+    seeds = game_seeds(seed, Purpose.TRAINING, 0, 3)
+    assert compare(config, seeds, random_player(flap_chance), 150)[1] > 0
+    compare(config, seeds, pilot, 150)
+
+
+@pytest.mark.parametrize(
+    "looks",
+    [
+        {},
+        {"subtract_background": False},
+        {"crop": (0, 512, 0, 288), "subtract_background": False},
+        {"crop": (0, 512, 0, 288), "background": "night", "bird_color": "red"},
+        {"crop": (61, 430, 50, 231), "size": 45, "pipe_color": "red", "bird_color": "blue"},
+        {"crop": (100, 228, 40, 104), "size": 64, "background": "none", "pipe_gap": 131},
+        {"size": 36, "action_rule": "hold"},
+    ],
+    ids=str,
+)
+def test_pictures_across_resets(looks):
+    config = EnvConfig(frame_skip=1, **looks)
+    for player in (random_player(0.04), random_player(0.5), sloppy_pilot()):
+        _, episodes = compare(config, [3], player, 260, tolerance=2)
+        assert episodes or player.__qualname__.startswith("sloppy")
+
+
+def test_threshold_differs_only_where_the_gray_level_is_borderline():
+    plain, binary = EnvConfig(), EnvConfig(threshold=20)
+    batches = [RealGames(plain, [0]), RealGames(binary, [0]), SimulatedGames(binary, [0])]
+    for games in batches:
+        games.reset(np.arange(1))
+    for decision in range(16):
+        actions = np.array([int(decision % 6 == 5)])
+        gray, real, simulated = (games.step(actions).observations for games in batches)
+        assert (real == np.where(gray >= 20, 255, 0)).all()
+        assert (real == simulated)[np.abs(gray - 20.0) > 2].all()
+    assert set(np.unique(simulated)) == {0, 255}
+
+
+def test_gaps_stay_equal_when_they_are_drawn_again(monkeypatch):
+    monkeypatch.setattr(simulator, "GAPS_DRAWN_AHEAD", 11)
+    config = EnvConfig(observation="state12", frame_skip=1)
+    assert compare(config, range(4), sloppy_pilot(), 3_000)[1] > 10
+
+
+@pytest.mark.parametrize("kind", [RealGames, SimulatedGames])
+def test_a_game_that_has_ended_stands_still(kind):
+    games = kind(EnvConfig(observation="state12", frame_skip=16), [0])
+    games.reset(np.arange(1))
+    *_, last, after = (games.step(np.zeros(1, int)) for _ in range(3))
+    assert last.died[0]
+    assert (after.observations == last.observations).all()
+    assert not any(column[0] for column in after[1:])
+
+
+def test_what_the_simulator_lacks_runs_on_the_real_game():
+    assert isinstance(make_games(EnvConfig(), [0]), SimulatedGames)
+    assert isinstance(make_games(EnvConfig(frame_max=True), [0]), RealGames)
+    assert isinstance(make_games(EnvConfig(backend="real"), [0]), RealGames)
