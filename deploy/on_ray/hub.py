@@ -1,0 +1,65 @@
+"""The replay server's Ray actor, which is also the board for weights.
+
+A caller that must wait is parked on the event loop, so it neither polls nor holds up others.
+"""
+
+import asyncio
+import time
+
+import ray
+
+from common.config import Config
+from common.messages import Chunk, Counts, Delivery, Receipt, Request, Weights, WeightsId
+from common.spec import Spec
+from deploy.on_ray.pulse import Pulse
+from deploy.runtime import Heartbeat, WorkerId
+from replay.server import ReplayServer
+from replay.snapshots import Page
+
+
+class Hub:
+    def __init__(self, config: Config, spec: Spec, incarnation: int, counts: Counts) -> None:
+        self._server = ReplayServer(config, spec, incarnation, counts)
+        self._insert_queue = asyncio.Lock()  # first come, first served
+        self._replay_changed = asyncio.Condition()
+        self._weights_changed = asyncio.Condition()
+        self._weights_id: WeightsId | None = None
+        self._weights: list[ray.ObjectRef] = []
+        self._polled = time.monotonic(), time.process_time()
+
+    async def insert(self, chunk: Chunk) -> Receipt:
+        async with self._insert_queue, self._replay_changed:
+            await self._replay_changed.wait_for(lambda: self._server.can_insert(chunk))
+            self._replay_changed.notify_all()
+            return self._server.insert(chunk)
+
+    async def sample(self, request: Request) -> Delivery:
+        async with self._replay_changed:
+            await self._replay_changed.wait_for(lambda: self._server.has_news_for(request))
+            self._replay_changed.notify_all()
+            return self._server.sample(request)
+
+    async def publish(self, weights: Weights) -> None:
+        async with self._weights_changed:
+            # Stored once, and owned here, so that no reader costs the learner anything.
+            self._weights_id, self._weights = weights.id, [ray.put(weights)]
+            self._weights_changed.notify_all()
+
+    async def fetch(self, known: WeightsId | None) -> list[ray.ObjectRef]:
+        async with self._weights_changed:
+            await self._weights_changed.wait_for(lambda: self._weights_id not in (None, known))
+            return self._weights
+
+    async def export(self, first_frame: int) -> Page | None:
+        return self._server.export(first_frame)
+
+    async def restore(self, page: bytes) -> None:
+        self._server.restore(page)
+
+    async def poll(self) -> Pulse:
+        (wall, cpu), self._polled = self._polled, (time.monotonic(), time.process_time())
+        elapsed = self._polled[0] - wall
+        busy = min(elapsed, self._polled[1] - cpu)  # CPU time, since Ray's own work counts too
+        return Pulse.here(
+            Heartbeat(WorkerId("replay"), busy, elapsed - busy, self._server.report())
+        )

@@ -1,0 +1,88 @@
+"""The driver's view of one Ray actor: it polls it, and tells when and how it has failed."""
+
+from dataclasses import dataclass
+
+import ray
+from ray.actor import ActorHandle
+from ray.exceptions import (
+    ActorDiedError,
+    ActorUnavailableError,
+    OutOfMemoryError,
+    RayError,
+    RayTaskError,
+)
+
+from deploy.on_ray.pulse import Pulse
+from deploy.runtime import Heartbeat, WorkerId, WorkerInfo
+
+HANG_SECONDS = 10.0
+START_HANG_SECONDS = 60.0  # imports hold the interpreter's lock, and many workers start at once
+STUCK_SECONDS = 600.0
+
+
+@dataclass(frozen=True)
+class Failure:
+    summary: str
+    error: Exception | None = None
+    """Set if the worker itself went wrong; None if it was killed, hung or lost its node."""
+
+
+class Member:
+    def __init__(self, worker: WorkerId, handle: ActorHandle, now: float) -> None:
+        self.id = worker
+        self.handle = handle
+        self.poll: ray.ObjectRef | None = None
+        self.polled_at = -float("inf")
+        self.running_since: float | None = None
+        self._pulse: Pulse | None = None
+        self._reported_at = now
+
+    @property
+    def running(self) -> bool:
+        return self.running_since is not None
+
+    @property
+    def info(self) -> WorkerInfo:
+        if self._pulse is None:
+            return WorkerInfo(*self.id, "pending", None, None)
+        state = "running" if self.running else "starting"
+        return WorkerInfo(*self.id, state, self._pulse.pid, self._pulse.node)  # type: ignore[arg-type]
+
+    def send_poll(self, now: float) -> None:
+        self.poll, self.polled_at = self.handle.poll.remote(), now
+
+    def read_poll(self, now: float) -> Heartbeat | Failure | None:
+        assert self.poll is not None
+        poll, self.poll = self.poll, None
+        try:
+            pulse: Pulse = ray.get(poll)
+        except ActorUnavailableError:  # Ray cannot reach it just now, and will tell if it is dead
+            return None
+        except RayError as error:
+            return _explain(error)
+        if pulse.heartbeat is not None or self._pulse is None:
+            self._reported_at = now
+        if pulse.heartbeat is not None and not self.running:
+            self.running_since = now
+        self._pulse = pulse
+        return pulse.heartbeat
+
+    def check_for_hang(self, now: float) -> Failure | None:
+        if self._pulse is None:  # Ray has not placed it yet
+            return None
+        patience = HANG_SECONDS if self.running else START_HANG_SECONDS
+        if self.poll is not None and now - self.polled_at > patience:
+            return Failure(f"did not answer for {patience:.0f} s")
+        if now - self._reported_at > STUCK_SECONDS:
+            return Failure(f"has not finished a step for {STUCK_SECONDS:.0f} s")
+        return None
+
+
+def _explain(error: RayError) -> Failure:
+    if isinstance(error, RayTaskError):
+        return Failure(f"raised {type(error.cause).__name__}: {error.cause}", error)
+    if isinstance(error, ActorDiedError) and error.actor_init_failed:
+        return Failure(f"could not start: {str(error).strip().splitlines()[-1]}", error)
+    if isinstance(error, OutOfMemoryError):
+        return Failure("was killed by Ray because its machine ran out of memory", error)
+    return Failure("died")

@@ -1,0 +1,83 @@
+"""A Ray cluster for one local run: on loopback, behind a token, and gone when the driver is.
+
+The head lives in a child process with a session of its own. So Ctrl-C, or a SIGTERM to the whole
+process group, leaves the workers alive for the last checkpoint.
+"""
+
+import logging
+import os
+import secrets
+import site
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from common.errors import FlapxError
+
+OBJECT_STORE_BYTES = 512 * 2**20  # only messages in flight live there
+
+
+@contextmanager
+def private_ray() -> Iterator[None]:
+    """Must be entered before Ray is imported, which is when it reads these variables."""
+    os.environ |= {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: listen on loopback only
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+    with tempfile.TemporaryFile() as errors:
+        head = subprocess.Popen(
+            [sys.executable, "-m", __name__],
+            cwd=Path(__file__).parents[2],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            start_new_session=True,
+        )
+        with head:  # closes its input, which tells it to shut down, and waits for it
+            from deploy.on_ray.connection import connected
+
+            assert head.stdout is not None
+            if not (address := head.stdout.readline().strip()):
+                errors.seek(0)
+                last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise FlapxError(f"Ray did not start: {last_words}")
+            with connected(address):
+                yield
+
+
+def serve() -> None:
+    """Prints the head's address, and keeps it up until standard input closes."""
+    import psutil
+    import ray
+
+    with tempfile.TemporaryDirectory(prefix="flapx-") as home:
+        # Without this file in its home, a head asks metadata servers which cloud it is on.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+        os.environ |= {"PYTHONUSERBASE": site.getuserbase(), "HOME": home, "USERPROFILE": home}
+        context = ray.init(
+            address="local",
+            include_dashboard=False,
+            object_store_memory=OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+        try:
+            print(context["gcs_address"], flush=True)
+            sys.stdin.read()
+        finally:
+            started = psutil.Process().children(recursive=True)
+            ray.shutdown()
+            for straggler in psutil.wait_procs(started, timeout=0.2)[1]:
+                with suppress(psutil.NoSuchProcess):
+                    straggler.kill()
+
+
+if __name__ == "__main__":
+    serve()

@@ -1,0 +1,44 @@
+"""Gives a worker the replay server and the weight board as if they were in its own process."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import ray
+from ray.actor import ActorHandle
+from ray.exceptions import RayError, RayTaskError
+
+from common.messages import Chunk, Delivery, Receipt, Request, Weights, WeightsId
+
+RETRY_SECONDS = 0.05
+T = TypeVar("T")
+
+
+class HubProxy:
+    """If the hub is lost, a call waits for its replacement and is made again."""
+
+    def __init__(self) -> None:
+        self.hub: ActorHandle | None = None
+
+    def insert(self, chunk: Chunk) -> Receipt:
+        return self._persist(lambda hub: ray.get(hub.insert.remote(chunk)))
+
+    def sample(self, request: Request) -> Delivery:
+        return self._persist(lambda hub: ray.get(hub.sample.remote(request)))
+
+    def publish(self, weights: Weights) -> None:
+        self._persist(lambda hub: ray.get(hub.publish.remote(weights)))
+
+    def fetch(self, known: WeightsId | None) -> Weights | None:
+        return self._persist(lambda hub: ray.get(ray.get(hub.fetch.remote(known))[0]))
+
+    def _persist(self, call: Callable[[ActorHandle], T]) -> T:
+        while True:
+            try:
+                if self.hub is not None:
+                    return call(self.hub)
+            except RayError as error:
+                # An exception of our own is a bug. Ray's means a lost process or a lost object.
+                if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
+                    raise
+            time.sleep(RETRY_SECONDS)

@@ -1,0 +1,19 @@
+"""What a Ray actor answers when the driver polls it."""
+
+import os
+from typing import NamedTuple, Self
+
+import ray
+
+from deploy.runtime import Heartbeat
+
+
+class Pulse(NamedTuple):
+    pid: int
+    node: str
+    heartbeat: Heartbeat | None
+    """None while the worker is starting, or is in a long step."""
+
+    @classmethod
+    def here(cls, heartbeat: Heartbeat | None) -> Self:
+        return cls(os.getpid(), ray.get_runtime_context().get_node_id(), heartbeat)

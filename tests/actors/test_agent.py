@@ -1,0 +1,90 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+from actors.agent import load_agent
+from actors.envs.observations import game_spec
+from actors.scoring import score
+from common.errors import InputError
+from common.messages import Counts, Weights, WeightsId
+from common.networks import QNetwork
+from common.reports import Best
+from common.skill import Skill
+from common.storage import Folder
+from deploy.run.checkpoints import CheckpointWriter
+from tests.helpers import make_config
+
+
+def save_agent(directory, config):
+    """An untrained network whose choice turns on small details of what it sees."""
+    torch.manual_seed(0)
+    network = QNetwork(config, game_spec(config))
+    best = Best(Weights(WeightsId(0, 0), 0, network.export_arrays()), Skill(0, 1), Skill(0, 1))
+    return CheckpointWriter(Folder.at(directory), config, 1).save_best(best, 0, Counts())
+
+
+def bare_game(config):
+    mode = "rgb_array" if config.env.observation == "pixels" else None
+    return gymnasium.make(
+        "FlappyBird-v0", use_lidar=False, render_mode=mode, disable_env_checker=True
+    )
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        make_config("state", env__observation="state12", env__stack=2),
+        make_config("state", env__observation="state5", env__action_rule="hold", env__frame_skip=4),
+        make_config("pixels", env__size=48, env__crop="10,400,20,260", env__threshold=9),
+        make_config("pixels", env__frame_max=True, env__subtract_background=False),
+    ],
+    ids=["state12", "state5 hold", "cropped", "frame max"],
+)
+def test_frame_by_frame_it_sees_and_does_what_it_did_in_training(tmp_path, config):
+    save_agent(tmp_path, config)
+    agent, seen = load_agent(tmp_path), []
+
+    def predict(stacks):
+        seen.append(stacks[0])
+        return np.eye(2)[[int(np.abs(stacks[0]).sum(dtype=float) * 1000 % 7 < 1.2)]]
+
+    agent.network.predict = predict
+    for seed in (5, 6):
+        episode = score(agent, "real", seed, lambda _: False, episodes=1).episodes[0]
+        batched, seen[:] = seen.copy(), []
+        env, total, frames, died = bare_game(config), 0, 0, False
+        values, _ = env.reset(seed=seed)
+        agent.reset()
+        while not died:
+            observation = env.render() if config.env.observation == "pixels" else values
+            values, reward, died, _, _ = env.step(agent.act(observation))
+            total, frames = total + reward, frames + 1
+        assert (total, frames) == (pytest.approx(episode["reward"]), episode["frames"])
+        assert np.array_equal(seen, batched)
+        seen.clear()
+
+
+def test_loads_a_run_a_checkpoint_or_its_file(tmp_path):
+    folder = tmp_path / "checkpoints" / save_agent(tmp_path, make_config())
+    for path in (tmp_path, str(folder), folder / "agent.pt"):
+        assert load_agent(path).source.folder.path == str(folder)
+    with pytest.raises(InputError, match="neither a checkpoint nor a run"):
+        load_agent(tmp_path / "checkpoints")
+
+
+@pytest.mark.parametrize(("preset", "hint"), [("state", "use_lidar=False"), ("pixels", "render")])
+def test_the_wrong_observation_says_which_is_right(tmp_path, preset, hint):
+    save_agent(tmp_path, make_config(preset))
+    with pytest.raises(ValueError, match=hint):
+        load_agent(tmp_path).act(np.zeros(180))
+
+
+def test_scoring_plays_each_episode_once_and_ignores_training_limits(tmp_path):
+    save_agent(tmp_path, make_config(env__frame_limit=5))
+    real, simulated = (
+        score(load_agent(tmp_path), backend, 3, lambda _: False, episodes=19)
+        for backend in ("real", "simulator")
+    )
+    assert real.skill == simulated.skill and real.skill.deaths == len(real.episodes) == 19
+    assert sorted(real.episodes.tolist()) == sorted(simulated.episodes.tolist())

@@ -1,0 +1,122 @@
+import io
+
+import numpy as np
+import pytest
+import torch
+
+from common import checkpoint
+from common.messages import Counts
+from learner import mirror
+from learner.trainer import Diverged
+from replay.server import ReplayServer
+from tests.helpers import TINY, make_config, train, wire
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+
+
+def tiny(preset="state", **changes):
+    return make_config(preset, **TINY | changes)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("kind", ["small-cnn", "nature-cnn", "mlp"])
+def test_every_layer_of_every_network_learns(kind, precision, device):
+    changes = {"network__kind": kind, "learner__precision": precision, "learner__device": device}
+    system = wire(tiny("pixels", env__size=40, **changes))
+    before = system.trainer.state()["online"]
+    after = train(system, 2).trainer.state()["online"]
+    for name, _ in system.trainer.rule.online.named_parameters():
+        assert not torch.equal(before[name], after[name]), name
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("optimizer", ["adam", "rmsprop", "sgd"])
+def test_state_from_mid_training_loads_safely_on_a_cpu_and_restores_everything(optimizer, device):
+    changes = {
+        "learner__optimizer": optimizer,
+        "learner__target_sync": 7,
+        "learner__lr_half_life": 20,
+    }
+    state = train(wire(tiny(learner__device=device, **changes)), 20).trainer.state()
+    loaded = torch.load(io.BytesIO(checkpoint.encode(state)), weights_only=True)
+    assert not any(value.is_cuda for value in loaded["online"].values())
+
+    resumed = wire(tiny(**changes), state=loaded).trainer
+    again = resumed.state()
+    assert (again["updates"], again["samples"], again["target_syncs"]) == (20, 320, 2)
+    assert resumed.lr == pytest.approx(tiny().learner.lr / 2)
+    for part in ("online", "target", "averaged"):
+        torch.testing.assert_close(again[part], state[part], rtol=0, atol=0)
+    torch.testing.assert_close(
+        again["optimizer"]["state"], state["optimizer"]["state"], rtol=0, atol=0
+    )
+    assert not torch.equal(state["online"]["head.weight"], state["target"]["head.weight"])
+
+
+def test_weights_are_published_in_versions_and_stamp_the_transitions():
+    system = train(wire(tiny(learner__average_updates=1)), 40)
+    system.actor.step()
+    state = system.trainer.state()
+    system.trainer.step()
+    published = system.board.fetch(None)
+    assert published.id == (3, 40) and system.board.fetch(published.id) is None
+    assert np.array_equal(published.arrays["head.weight"], state["online"]["head.weight"])
+    versions = system.replay.store.transitions(system.replay.store.keys)["version"]
+    assert versions[0] == 0 and versions[-1] >= 28 and not (versions % 4).any()
+
+
+def test_errors_come_back_as_priorities():
+    system = train(wire(tiny()), 2)
+    keys = system.replay.store.keys
+    before = system.replay.store.priorities(keys)
+    assert (train(system, 8).replay.store.priorities(keys) != before).sum() > 10
+
+
+def test_divergence_reaches_neither_actors_nor_a_checkpoint():
+    system = wire(tiny(learner__optimizer="sgd", learner__lr=1e30, learner__loss="squared"))
+    with pytest.raises(Diverged, match=r"learner\.lr"):
+        train(system, 100)
+    assert all(np.isfinite(array).all() for array in system.board.fetch(None).arrays.values())
+    with pytest.raises(Diverged):
+        system.trainer.state()
+
+
+@pytest.mark.parametrize("slow", ["actor", "trainer"])
+def test_nothing_piles_up_behind_a_slow_worker(slow):
+    system = train(wire(tiny()), 10)
+    fast = system.trainer if slow == "actor" else system.actor
+
+    def work_done():
+        for _ in range(300):
+            fast.step()
+        return system.trainer.updates, system.replay.counts, system.actor.report().decisions
+
+    *first, _ = work_done()
+    assert work_done() == (*first, 0)
+    assert train(system, first[0] + 20).replay.counts > first[1]
+
+
+def test_the_replay_ratio_holds():
+    system = train(wire(tiny(replay__ratio=3)), 500)
+    assert system.trainer.samples / (system.replay.counts.decisions - 100) == pytest.approx(
+        3, rel=0.05
+    )
+
+
+def test_a_new_replay_server_refills_before_learning_goes_on():
+    system = train(wire(tiny()), 30)
+    vars(system.replay).update(vars(ReplayServer(system.config, system.spec, 9, Counts())))
+    system.board.__init__()
+    for _ in range(5):
+        system.trainer.step()
+    updates = system.trainer.updates
+    assert updates <= 32 and system.board.fetch(None).id.version == updates
+    assert len(train(system, updates + 1).replay.store) >= 100
+
+
+def test_frames_that_would_crowd_the_gpu_stay_on_the_host(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2 * 10**9, 4 * 10**9))
+    assert mirror.mirror_device("cuda", 10**9) == "cuda"
+    assert mirror.mirror_device("cuda", 19 * 10**8) == "cpu"

@@ -1,0 +1,85 @@
+"""The update rule, against values worked out by hand."""
+
+import math
+
+import pytest
+import torch
+from torch import nn, tensor
+
+from common.config import LearnerConfig
+from common.networks import QNetwork
+from common.spec import Spec
+from learner.update import Batch, QLearning
+
+SPEC = Spec((1,), "float32", (0.75, 0.25))
+
+
+class Table(nn.Module):
+    """A network that looks its outputs up by state."""
+
+    q_values = QNetwork.q_values
+
+    def __init__(self, rows, log_odds=False):
+        super().__init__()
+        self.rows, self.log_odds = nn.Parameter(tensor(rows)), log_odds
+
+    def forward(self, states):
+        return self.rows[states]
+
+
+def batch(reward, discount, importance=1.0):
+    """From state 0 by action 1 to state 1, where action 1 followed."""
+    values = (0, 1, reward, discount, 1, 1, importance)
+    return Batch(*(tensor([value]) for value in values))
+
+
+def rule(rows, **settings):
+    config = LearnerConfig(**{"loss": "huber", "optimizer": "sgd", "lr": 1.0} | settings)
+    return QLearning(config, SPEC, Table(rows, config.loss == "logistic"))
+
+
+@pytest.mark.parametrize(
+    ("target", "online_next", "value"),
+    [
+        ("dqn", [0.0, 9.0], 4),
+        ("double-dqn", [0.0, 9.0], 2),
+        ("double-dqn", [9.0, 0.0], 4),
+        ("sarsa", [9.0, 0.0], 2),
+        ("expected-sarsa", [0.0, 9.0], 0.8 * 4 + 0.2 * (0.75 * 4 + 0.25 * 2)),
+    ],
+)
+def test_targets(target, online_next, value):
+    learning = rule([[0.0, 0.0], [4.0, 2.0]], target=target, target_epsilon=0.2)
+    learning.online.rows.data[1] = tensor(online_next)
+    assert learning.target_values(batch(1.0, 0.5)).item() == pytest.approx(1 + 0.5 * value)
+    assert learning.target_values(batch(-1.0, 0.0)).item() == -1
+
+
+@pytest.mark.parametrize(
+    ("settings", "importance", "loss", "moved"),
+    [
+        ({"loss": "huber"}, 1.0, 2.5, 1),
+        ({"loss": "squared"}, 1.0, 9, 6),
+        ({"loss": "squared"}, 0.5, 4.5, 3),
+        ({"loss": "squared", "max_grad_norm": 2}, 1.0, 9, 2),
+        ({"loss": "squared", "optimizer": "adam", "lr": 0.1}, 1.0, 9, 0.1),
+        ({"loss": "squared", "optimizer": "rmsprop"}, 1.0, 9, 6 / (math.sqrt(0.05 * 36) + 0.01)),
+    ],
+)
+def test_one_update_moves_only_the_action_taken(settings, importance, loss, moved):
+    learning = rule([[0.0, 0.0], [4.0, 2.0]], target="dqn", **settings)
+    result = learning.update(batch(1.0, 0.5, importance))
+    assert (result.loss.item(), result.errors.item()) == (loss, 3)
+    assert learning.online.rows.flatten().tolist() == pytest.approx([0, moved, 4, 2], rel=1e-5)
+    assert learning.target.rows[0, 1] == 0
+    learning.sync_target()
+    assert torch.equal(learning.target.rows, learning.online.rows)
+
+
+def test_the_logistic_loss_is_cross_entropy_on_dying():
+    odds = math.log(4)  # a chance of dying of 0.2
+    learning = rule([[0.0, odds], [odds, 0.0]], target="dqn", loss="logistic")
+    result = learning.update(batch(0.0, 0.5))
+    assert result.errors.item() == pytest.approx(-0.1 + 0.2)
+    assert result.loss.item() == pytest.approx(-0.1 * math.log(0.2) - 0.9 * math.log(0.8))
+    assert learning.online.rows[0, 1].item() == pytest.approx(odds + 0.1)
