@@ -64,7 +64,7 @@ class Evaluator:
             if should_stop():
                 return
             self._fly(weights, flight)
-        if self._round is not None and sum(flight.skill):
+        if self._round is not None and flight.skill.tries:
             self._judge(weights, flight.skill)
 
     def report(self) -> EvaluatorReport:

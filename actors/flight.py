@@ -20,7 +20,7 @@ def scoring_games(config: EnvConfig, seeds: Sequence[int], max_pipes: int = 0) -
 
 class Flight:
     def __init__(self, games: Games, network: QNetwork, stack: int, restart: bool = True) -> None:
-        """With `restart`, a new episode follows each one that ends; otherwise each game plays one."""
+        """With `restart`, a new episode follows each that ends; without, a game plays one."""
         self._games = games
         self._network = network
         self._restart = restart

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from common.errors import InputError
 from common.formats import FORMAT, Checksum, Versioned
@@ -40,7 +40,7 @@ class Manifest(Versioned):
     updates: int
     skill: Skill | None = None
     record: Skill | None = None
-    files: dict[str, Checksum] = {}
+    files: dict[str, Checksum] = Field(default_factory=dict)
 
 
 class Name(NamedTuple):

@@ -33,23 +33,23 @@ class EnvConfig(Section):
     """What to train on; auto is the simulator wherever it matches the real game."""
     observation: Literal["pixels", "state12", "state5"] = "pixels"
     """What the agent sees: the screen, the game's 12 values, or 5 values made from those."""
-    frame_skip: int = Field(3, ge=1, le=16)
+    frame_skip: int = Field(default=3, ge=1, le=16)
     """Frames per decision."""
     action_rule: Literal["tap", "hold"] = "tap"
     """Flap on a decision's first frame and coast, or flap on all of them."""
-    stack: int = Field(4, ge=1, le=16)
+    stack: int = Field(default=4, ge=1, le=16)
     """How many of the latest observations the network sees."""
     crop: Annotated[tuple[int, int, int, int], BeforeValidator(_split_commas)] = (0, 404, 0, 288)
     """The part of the screen to keep: top,bottom,left,right."""
-    size: int = Field(84, ge=36, le=256)
+    size: int = Field(default=84, ge=36, le=256)
     """Side of the resized picture."""
     frame_max: bool = False
     """Take the maximum of this and the previous decision's screen (runs on the real game)."""
     subtract_background: bool = True
     """Keep only each pixel's distance from the empty scene."""
-    threshold: int = Field(0, ge=0, le=255)
+    threshold: int = Field(default=0, ge=0, le=255)
     """Make pixels of at least this level white and the rest black; 0 is off."""
-    pipe_gap: int = Field(100, ge=25, le=230)
+    pipe_gap: int = Field(default=100, ge=25, le=230)
     """Height of the opening in each pipe."""
     bird_color: Literal["yellow", "blue", "red"] = "yellow"
     """The bird's sprite."""
@@ -93,9 +93,9 @@ class RewardConfig(Section):
 
 
 class ActorConfig(Section):
-    games: Count = Field(64, ge=1, le=16_384)
+    games: Count = Field(default=64, ge=1, le=16_384)
     """Games that each actor plays side by side."""
-    chunk_decisions: Count = Field(16, ge=1, le=1024)
+    chunk_decisions: Count = Field(default=16, ge=1, le=1024)
     """Decisions per game in each message to replay."""
 
 
@@ -119,9 +119,9 @@ class ExploreConfig(Section):
 
 
 class ReplayConfig(Section):
-    capacity: Count = Field(250_000, ge=1, le=10**9)
+    capacity: Count = Field(default=250_000, ge=1, le=10**9)
     """Observations kept: one per transition, and one more per episode."""
-    min_size: Count = Field(10_000, ge=1)
+    min_size: Count = Field(default=10_000, ge=1)
     """Transitions to collect before learning starts."""
     sampling: Literal["uniform", "prioritized"] = "prioritized"
     """How transitions are drawn."""
@@ -129,20 +129,20 @@ class ReplayConfig(Section):
     """Exponent that turns an error into a priority."""
     beta: Fraction = 0.4
     """Exponent of the importance weights."""
-    ratio: float = Field(1.0, gt=0, le=10_000)
+    ratio: float = Field(default=1.0, gt=0, le=10_000)
     """Samples learned from per transition collected."""
     band: Count | None = None
     """Samples by which the learner may lead or trail that ratio; by default, a few messages."""
     save: bool = True
     """Save replay in the run directory, so that a resumed run need not refill it."""
-    save_seconds: float = Field(300, gt=0)
+    save_seconds: float = Field(default=300, gt=0)
     """Time between saves of replay; it is also saved when the run stops."""
 
 
 class NetworkConfig(Section):
     kind: Literal["small-cnn", "nature-cnn", "mlp"] = "small-cnn"
     """The layers below the head."""
-    width: int = Field(128, ge=1, le=4096)
+    width: int = Field(default=128, ge=1, le=4096)
     """Units in each dense layer; the Nature CNN always has 512."""
     dueling: bool = True
     """Split the head into a state value and advantages."""
@@ -155,55 +155,55 @@ class LearnerConfig(Section):
     """Epsilon of the policy whose value expected SARSA learns."""
     gamma: Fraction = 0.96
     """Discount per decision."""
-    n_step: int = Field(3, ge=1, le=64)
+    n_step: int = Field(default=3, ge=1, le=64)
     """Decisions of real reward before the bootstrap."""
     loss: Literal["huber", "squared", "logistic"] = "logistic"
     """Logistic learns Q as the log-odds of surviving, so -1 on death must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     """RMSprop has alpha 0.95 and eps 0.01."""
-    lr: float = Field(5e-4, gt=0)
+    lr: float = Field(default=5e-4, gt=0)
     """Learning rate at the start."""
     lr_half_life: Count = 0
     """Updates in which the learning rate halves; 0 keeps it constant."""
     lr_floor: Fraction = 0.1
     """Share of the starting rate at which the decay stops."""
-    batch_size: Count = Field(64, ge=1, le=65_536)
+    batch_size: Count = Field(default=64, ge=1, le=65_536)
     """Samples per update."""
-    max_grad_norm: float = Field(10.0, ge=0)
+    max_grad_norm: float = Field(default=10.0, ge=0)
     """Clip the gradient to this norm; 0 is off."""
-    target_sync: Count = Field(100, ge=1)
+    target_sync: Count = Field(default=100, ge=1)
     """Updates between copies to the target network."""
-    average_updates: Count = Field(300, ge=1)
+    average_updates: Count = Field(default=300, ge=1)
     """Play with a moving average of the weights over about this many updates; 1 is off."""
-    prefetch: int = Field(16, ge=1, le=1024)
+    prefetch: int = Field(default=16, ge=1, le=1024)
     """Batches fetched in each call to replay, while the ones before are learned."""
-    publish_every: Count = Field(48, ge=1)
+    publish_every: Count = Field(default=48, ge=1)
     """Updates between broadcasts of the weights, rounded up to a multiple of prefetch."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Auto is CUDA if present."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of the layers below the head; auto is bf16 wherever a worker's hardware has it."""
-    threads: int | None = Field(None, ge=1, le=256)
+    threads: int | None = Field(default=None, ge=1, le=256)
     """CPU threads; by default the cores that the actors leave, up to 4."""
 
 
 class EvaluatorConfig(Section):
     share: Fraction = 0.05
     """The evaluator's work, as a share of the actors' and learner's; 0 is off."""
-    games: Count = Field(32, ge=1, le=16_384)
+    games: Count = Field(default=32, ge=1, le=16_384)
     """Games played side by side."""
-    deaths: Count = Field(30, ge=1)
+    deaths: Count = Field(default=30, ge=1)
     """Judge an agent once it has died this often..."""
-    pipes: Count = Field(3_000, ge=1)
+    pipes: Count = Field(default=3_000, ge=1)
     """...or passed this many pipes."""
 
 
 class CheckpointConfig(Section):
-    seconds: float = Field(60, ge=0)
+    seconds: float = Field(default=60, ge=0)
     """Training time between checkpoints; 0 is off."""
     frames: Count = 0
     """Frames between checkpoints; 0 is off."""
-    keep: int = Field(3, ge=2, le=10_000)
+    keep: int = Field(default=3, ge=2, le=10_000)
     """How many periodic checkpoints to keep."""
 
 
@@ -212,13 +212,13 @@ class Config(Section):
     """The settings to start from."""
     seed: Count = 0
     """Seeds the games, exploration, sampling and the first weights."""
-    actors: int | None = Field(None, ge=1, le=4096)
+    actors: int | None = Field(default=None, ge=1, le=4096)
     """Actor processes; by default a third of the cores, from 1 to 4."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: float | None = Field(default=None, gt=0)
     """End the run after this much training, over all its resumes."""
-    frames: Count | None = Field(None, ge=1)
+    frames: Count | None = Field(default=None, ge=1)
     """End the run after this many game frames, over all its resumes."""
-    metrics_port: int | None = Field(None, ge=0, le=65_535)
+    metrics_port: int | None = Field(default=None, ge=0, le=65_535)
     """Port of /metrics; by default the first free one from 9470."""
     metrics_host: str = "127.0.0.1"
     """Address that /metrics listens on."""

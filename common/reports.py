@@ -8,6 +8,8 @@ import numpy as np
 from common.messages import Counts, Weights
 from common.skill import Skill
 
+LEARNER_COUNTERS = ("updates", "samples", "target_syncs")
+
 
 @dataclass(frozen=True)
 class ActorReport:
@@ -34,9 +36,9 @@ class LearnerReport(NamedTuple):
     updates: int
     samples: int
     target_syncs: int
-    lr: float | None
-    loss: float | None
-    q: float | None
+    lr: float | None = None
+    loss: float | None = None
+    q: float | None = None
     """Means since the last report; None if there was no update."""
 
 

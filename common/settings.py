@@ -78,7 +78,9 @@ def unknown_setting(name: str) -> InputError:
     same_leaf = [setting for setting in known if setting.split(".")[-1] == name.split(".")[-1]]
     close = difflib.get_close_matches(name, known, n=1, cutoff=0.8) or same_leaf
     close = close or difflib.get_close_matches(name, known, n=1)
-    return InputError(f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else ""))
+    return InputError(
+        f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else "")
+    )
 
 
 def build(*layers: Layer) -> Config:

@@ -13,6 +13,11 @@ class Skill(NamedTuple):
         return Skill(self.pipes + other.pipes, self.deaths + other.deaths)
 
     @property
+    def tries(self) -> int:
+        """Each pipe is either passed or fatal."""
+        return self.pipes + self.deaths
+
+    @property
     def pipes_per_death(self) -> float:
         """With no death, the lower bound."""
         return self.pipes / self.deaths if self.deaths else self.interval[0]
@@ -28,10 +33,9 @@ class Skill(NamedTuple):
 
     def is_worse_than(self, other: "Skill") -> bool:
         """Whether equal agents would put so many of the deaths here less than 5% of the time."""
-        tries, other_tries = sum(self), sum(other)  # each pipe is either passed or fatal
-        if not tries or not other_tries:
+        if not self.tries or not other.tries:
             return False
-        share, deaths = tries / (tries + other_tries), self.deaths + other.deaths
+        share, deaths = self.tries / (self.tries + other.tries), self.deaths + other.deaths
 
         def log_chance(here: int) -> float:
             ways = lgamma(deaths + 1) - lgamma(here + 1) - lgamma(deaths - here + 1)

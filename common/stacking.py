@@ -5,15 +5,16 @@ from functools import cache
 
 import numba
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 
 @cache
 def _interleaver(depth: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
-    # With the depth a compile-time constant, the inner loops become vector shuffles.
+    # With the depth fixed and the slots in registers, the inner loops become vector shuffles.
     @numba.njit(cache=True, nogil=True)
     def interleave(frames: np.ndarray, slots: np.ndarray, stacks: np.ndarray) -> None:
         for row in range(len(slots)):
-            stack, sources = stacks[row], slots[row]
+            stack, sources = stacks[row], to_fixed_tuple(slots[row], depth)
             for pixel in range(frames.shape[1]):
                 for age in range(depth):
                     stack[pixel * depth + age] = frames[np.uint64(sources[age]), pixel]

@@ -14,8 +14,10 @@ from deploy.run import record
 RUNS = Path("runs")
 
 # What the weights, the optimiser and the stored transitions were made with.
-FIXED = ("preset", "env.", "network.", "reward.")
-FIXED += tuple(f"learner.{name}" for name in ("gamma", "n_step", "loss", "optimizer"))
+FIXED = (
+    *("preset", "env.", "network.", "reward."),
+    *("learner.gamma", "learner.n_step", "learner.loss", "learner.optimizer"),
+)
 FREE = ("env.backend", "env.score_limit", "env.frame_limit")
 
 

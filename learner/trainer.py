@@ -12,14 +12,12 @@ from common.errors import FlapxError
 from common.messages import Feedback, Samples, Weights
 from common.networks import QNetwork
 from common.protocols import Replay, WeightBoard
-from common.reports import LearnerReport
+from common.reports import LEARNER_COUNTERS, LearnerReport
 from common.spec import Spec
 from learner.mirror import FrameMirror
 from learner.prefetch import Prefetcher
 from learner.publishing import Publisher
 from learner.update import QLearning
-
-COUNTERS = ("updates", "samples", "target_syncs")
 
 
 class Diverged(FlapxError):
@@ -111,11 +109,11 @@ class Trainer:
     def state(self) -> dict[str, Any]:
         """A copy of all that a resume needs, as CPU tensors and plain data."""
         self._require_finite(np.zeros(1))
-        counters = {name: getattr(self, name) for name in COUNTERS}
+        counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
         return counters | {name: _on_cpu(part.state_dict()) for name, part in self._parts().items()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for name in COUNTERS:
+        for name in LEARNER_COUNTERS:
             setattr(self, name, state[name])
         for name, part in self._parts().items():
             part.load_state_dict(state[name])

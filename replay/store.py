@@ -60,7 +60,7 @@ class TransitionStore:
     def sample(
         self, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-        """Transitions, keys and priorities, drawn in proportion to those. None if there are none."""
+        """Transitions, keys and priorities, drawn in proportion to those; None if empty."""
         slots, missing = np.empty(count, np.int64), np.arange(count)
         while len(missing):
             if not self._tree.total:

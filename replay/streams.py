@@ -21,7 +21,7 @@ class Stream:
         return (chunk.incarnation, chunk.sequence) < (self.incarnation, self._next_sequence)
 
     def append(self, chunk: Chunk, position: int) -> tuple[np.ndarray, np.ndarray]:
-        """Given where the chunk's frames go, returns its renumbered transitions and their errors."""
+        """Given where the chunk's frames go, returns its transitions, renumbered, and errors."""
         if chunk.sequence != self._next_sequence:  # a gap: what came before does not join up
             self._first, self._positions = chunk.frames.first, self._positions[:0]
         self._next_sequence = chunk.sequence + 1

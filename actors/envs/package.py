@@ -31,7 +31,7 @@ def make_env(config: EnvConfig) -> gymnasium.Env:
         pipe_gap=config.pipe_gap,
         background=_background(config),
         score_limit=config.score_limit or None,
-        **_looks(config),  # type: ignore[arg-type]
+        **_looks(config),
     )
 
 

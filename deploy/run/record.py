@@ -27,7 +27,7 @@ class RunRecord(Versioned):
     format: int = FORMAT
     settings: dict[str, Any]
     """As asked for, so that a resume on another machine can choose threads and device anew."""
-    starts: list[dict[str, Any]] = []
+    starts: list[dict[str, Any]]
 
 
 def exists(run: Folder) -> bool:

@@ -84,7 +84,7 @@ class Observer:
             latest_skill=progress.latest_skill,
             best_skill=progress.best_skill,
             actors=actors,
-            actors_wanted=self._config.actors,
+            actors_wanted=self._config.actors or 1,
             bottleneck=find_bottleneck(stages) if alive else None,
             stages=stages,
             workers=workers,

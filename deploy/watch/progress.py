@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from common.messages import EPISODE
-from common.reports import ActorReport, Best, EvaluatorReport, LearnerReport, ReplayReport
+from common.reports import (
+    LEARNER_COUNTERS,
+    ActorReport,
+    Best,
+    EvaluatorReport,
+    LearnerReport,
+    ReplayReport,
+)
 from common.skill import Skill
 from deploy.run.checkpoints import Resumed
 from deploy.runtime import ROLES, Heartbeat, Role, WorkerId
@@ -37,8 +44,7 @@ class Progress:
         self.seconds = resumed.seconds
         self.counts = resumed.counts
         saved = resumed.learner or {}
-        counters = (saved.get(name, 0) for name in ("updates", "samples", "target_syncs"))
-        self.learner = LearnerReport(*counters, lr=None, loss=None, q=None)
+        self.learner = LearnerReport(*(saved.get(name, 0) for name in LEARNER_COUNTERS))
         self.replay_transitions = self.replay_bytes = 0
         self.replay_is_ready = False
         self.weight_lag: int | None = None

@@ -1,0 +1,214 @@
+"""Runs, checkpoints, resuming and evaluation, through the command line, without Ray."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import numpy as np
+import pytest
+import torch
+
+from deploy.cli import main
+from deploy.run.history import History
+from tests.e2e.harness import ROOT, SMALL, checkpoints, flapx, manifest, read_status
+
+
+def train(directory, *flags, code=0):
+    assert main(["train", "--serial", "--run-dir", str(directory), *map(str, flags)]) == code
+    return read_status(directory)
+
+
+def load(directory, kind="final", file="learner.pt"):
+    return torch.load(checkpoints(directory, kind)[-1] / file, weights_only=True)
+
+
+def contents(directory):
+    files = (path for path in directory.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files if "claims" not in path.parts}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("serial") / "run"
+    train(directory, *SMALL, "--frames", 400_000, "--checkpoint.frames", 20_000)
+    return directory
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+def test_the_directory_holds_the_whole_run(finished):
+    config = tomllib.loads((finished / "config.toml").read_text())
+    assert (config["actors"], config["learner"]["threads"], config["frames"]) == (1, 1, 400_000)
+    assert config["learner"]["device"] != "auto"
+    assert json.loads((finished / "run.json").read_text())["starts"][0]["source_sha256"]
+    assert "Finished after" in (finished / "logs" / "000001.log").read_text()
+    assert [len(checkpoints(finished, kind)) for kind in ("periodic", "final")] == [3, 1]
+    assert 1 <= len(checkpoints(finished, "best")) <= 2
+    history, status = History((finished / "history.msgpack").read_bytes()), read_status(finished)
+    assert history["progress"].rows["frames"][-1] == status["frames"]
+    assert history["episodes"].rows["episode"].tolist() == list(range(status["episodes"]))
+    assert history["evaluations"].rows["updates"][-1] == status["updates"]
+
+
+def test_one_seed_and_frame_budget_give_one_result_without_ray(finished, tmp_path):
+    """In another process, from the saved config, and with checkpoints at other moments."""
+    script = "import sys; from deploy.cli import main; main(); assert 'ray' not in sys.modules"
+    flags = ["--run-dir", tmp_path / "again", "--config", finished / "config.toml"]
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "train",
+        "--serial",
+        "--checkpoint.frames",
+        "0",
+        *flags,
+    ]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    for kind in ("final", "best"):
+        first, second = (
+            load(d, kind, "agent.pt")["weights"] for d in (finished, tmp_path / "again")
+        )
+        torch.testing.assert_close(first, second, rtol=0, atol=0)
+    train(tmp_path / "other", "--config", finished / "config.toml", "--seed", 1)
+    assert (
+        load(tmp_path / "other")["online"]["head.bias"][0]
+        != load(finished)["online"]["head.bias"][0]
+    )
+
+
+def test_a_resume_extends_a_finished_run_and_continues_everything(run):
+    before, old = read_status(run), History((run / "history.msgpack").read_bytes())
+    after = train(run, "--resume", "--frames", 420_000)
+    new_updates = after["updates"] - before["updates"]
+    assert 0 < new_updates < before["updates"] / 10
+    assert after["seconds"] > before["seconds"] and after["episodes"] > before["episodes"]
+    assert after["epsilon"] == before["epsilon"] and after["lr"] < before["lr"]
+    assert after["replay_transitions"] > 45_000
+    assert load(run)["optimizer"]["state"][0]["step"] == after["updates"]
+    new = History((run / "history.msgpack").read_bytes())
+    for table in ("progress", "episodes", "evaluations"):
+        kept, rows = old[table].rows, new[table].rows
+        assert len(rows) > len(kept) and rows[: len(kept)].tobytes() == kept.tobytes()
+
+
+def test_a_resume_with_no_budget_left_says_how_to_extend(run, capsys):
+    before = contents(run / "checkpoints")
+    train(run, "--resume")
+    assert "--resume --frames 80" in capsys.readouterr().out
+    assert contents(run / "checkpoints") == before
+
+
+def test_a_resume_from_a_named_checkpoint(run):
+    named = checkpoints(run, "periodic")[0]
+    frames, updates = manifest(named)["counts"][0], manifest(named)["updates"]
+    status = train(run, "--resume", named.name, "--frames", frames + 1)
+    assert status["frames"] < frames + 2000 and updates <= status["updates"] < updates + 200
+    history = History((run / "history.msgpack").read_bytes())
+    assert (np.diff(history["progress"].rows["frames"]) >= 0).all()
+
+
+def test_without_saved_replay_it_refills_and_says_so(run, capsys):
+    shutil.rmtree(run / "replay")
+    before = read_status(run)
+    assert train(run, "--resume", "--frames", before["frames"] + 1)["updates"] == before["updates"]
+    assert "refills" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("file", ["manifest.json", "agent.pt", "learner.pt", "history.msgpack"])
+def test_a_damaged_checkpoint_falls_back_and_says_so(run, file, capsys):
+    damaged = checkpoints(run, "final")[0] / file
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    train(run, "--resume", "--frames", 410_000)
+    output = capsys.readouterr().out
+    assert f"{damaged.parent} is damaged: {file}" in output and "falling back to 001-" in output
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("", "already holds a run"),
+        ("--resume --network.width 64", "network.width"),
+        ("--resume --env.observation state12", "env.observation"),
+        ("--resume 001-9", "it has 001-"),
+        ("--resume best", "only the network that plays"),
+    ],
+)
+def test_a_wrong_start_changes_nothing(run, flags, complaint, capsys):
+    before = contents(run)
+    train(run, *flags.split(), code=2)
+    assert complaint in capsys.readouterr().err
+    assert contents(run) == before
+
+
+def test_a_folder_of_other_things_is_not_taken_over(tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("mine")
+    train(tmp_path, code=2)
+    assert "is not empty" in capsys.readouterr().err
+    assert main(["train", "--run-dir", str(tmp_path / "notes.txt" / "run")]) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_default_directories_are_new_and_resume_takes_the_latest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for flags in (SMALL, SMALL, ["--resume", "--frames", "9000"]):
+        assert main(["train", "--serial", "--frames", "1", *flags]) == 0
+    assert [read_status(path)["frames"] > 9000 for path in sorted(tmp_path.glob("runs/*"))] == [
+        False,
+        True,
+    ]
+
+
+def test_training_on_the_real_game(tmp_path):
+    flags = "--env.frame-max true --actor.games 2 --replay.min-size 50 --learner.prefetch 1"
+    assert train(tmp_path, *flags.split(), "--evaluator.games", 2, "--frames", 900)["updates"] > 0
+
+
+def test_a_terminal_gets_the_live_panel(tmp_path):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "deploy.local", "--serial", "--run-dir", tmp_path, *SMALL]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    with subprocess.Popen(
+        [*command, "--minutes", "0.03"], cwd=ROOT, stdout=theirs, env=environment
+    ):
+        os.close(theirs)
+        shown = b""
+        while b"train on" not in shown:
+            shown += os.read(ours, 65536)
+    assert b"\x1b[2K" in shown  # lines are redrawn in place
+    assert all(word in shown for word in b"frames/s updates/s score epsilon loss left".split())
+
+
+def evaluate(run, *flags):
+    return json.loads(flapx("evaluate", run, "--json", *flags).stdout)
+
+
+def test_evaluate_on_the_real_game_equals_the_simulator(finished):
+    flags = ["--episodes", 12, "--max-pipes", 3, "--seed", 5]
+    real, simulated = evaluate(finished, *flags), evaluate(finished, *flags, "--simulator")
+    assert (real["game"], real["episodes"], real["best_score"]) == ("real", 12, 3)
+    assert real["deaths"] < 12 and real["checkpoint"].endswith("-best")
+    for key in ("pipes", "deaths", "pipes_per_death", "mean_reward"):
+        assert real[key] == pytest.approx(simulated[key])
+
+
+def test_evaluate_reports_on_ctrl_c(finished):
+    script = """
+import signal, sys
+from actors.flight import Flight
+from deploy.cli import main
+step = Flight.step
+Flight.step = lambda self: step(self) or self.skill.pipes < 5 or signal.raise_signal(2)
+sys.exit(main())"""
+    command = [sys.executable, "-c", script, "evaluate", finished]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=50)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "pipes per death" in result.stdout and "(interrupted)" in result.stdout
