@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test lint install
+.PHONY: train test faults lint install
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest $(ARGS)
+
+faults: $(INSTALLED)
+	$(BIN)/python -m pytest tests/faults --long $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

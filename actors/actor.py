@@ -49,13 +49,17 @@ class Actor:
         self._rollout: Rollout | None = None
         self._sequence = count()
         self._unreported_decisions = 0
+        self._leaving = self._sent_last = False
         self._in_flight: tuple[Chunk, Future[Receipt]] | None = None
 
     def step(self) -> bool:
         delivered = self._check_delivery()
+        if self._sent_last:
+            return False
         if self._rollout and self._rollout.decisions == self._config.actor.chunk_decisions:
             if delivered:
-                self._send(self._pack(self._rollout.cut()))
+                self._send(self._pack(self._rollout.cut(final=self._leaving)))
+                self._sent_last = self._leaving
             return delivered
         rollout = self._refresh()
         if rollout is not None:
@@ -63,9 +67,15 @@ class Actor:
             self._unreported_decisions += len(self._games)
         return rollout is not None
 
+    def leave(self) -> None:
+        """Makes the chunk under way the last. A report tells when replay has it all."""
+        self._leaving = True
+
     def report(self) -> ActorReport:
         decisions, self._unreported_decisions = self._unreported_decisions, 0
-        return ActorReport(decisions, float(self._explorer.epsilons.mean()))
+        all_sent = self._sent_last or (self._leaving and self._rollout is None)
+        gone = all_sent and self._in_flight is None
+        return ActorReport(decisions, float(self._explorer.epsilons.mean()), gone)
 
     def _refresh(self) -> Rollout | None:
         """Takes on new weights. There is no rollout until the first have come."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
+MOST_ACTORS = 4096
 
 
 def _whole_number(value: Any) -> Any:
@@ -129,7 +130,7 @@ class ReplayConfig(Section):
     """Exponent that turns an error into a priority."""
     beta: Fraction = 0.4
     """Exponent of the importance weights."""
-    ratio: float = Field(default=1.0, gt=0, le=10_000)
+    ratio: float = Field(default=2.0, gt=0, le=10_000)
     """Samples learned from per transition collected."""
     band: Count | None = None
     """Samples by which the learner may lead or trail that ratio; by default, a few messages."""
@@ -161,9 +162,9 @@ class LearnerConfig(Section):
     """Logistic learns Q as the log-odds of surviving, so -1 on death must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     """RMSprop has alpha 0.95 and eps 0.01."""
-    lr: float = Field(default=5e-4, gt=0)
+    lr: float = Field(default=1e-3, gt=0)
     """Learning rate at the start."""
-    lr_half_life: Count = 0
+    lr_half_life: Count = 12_000
     """Updates in which the learning rate halves; 0 keeps it constant."""
     lr_floor: Fraction = 0.1
     """Share of the starting rate at which the decay stops."""
@@ -207,12 +208,21 @@ class CheckpointConfig(Section):
     """How many periodic checkpoints to keep."""
 
 
+class ClusterConfig(Section):
+    actor_cpus: float = Field(default=1.0, ge=0, le=1)
+    """CPUs that each actor reserves on a cluster."""
+    replay_with_learner: bool = True
+    """Keep the replay server on the learner's node."""
+    wait_seconds: float = Field(default=600, gt=0)
+    """Time for the cluster to grow, if the learner or the first actor finds no room."""
+
+
 class Config(Section):
     preset: str = "pixels"
     """The settings to start from."""
     seed: Count = 0
     """Seeds the games, exploration, sampling and the first weights."""
-    actors: int | None = Field(default=None, ge=1, le=4096)
+    actors: int | None = Field(default=None, ge=1, le=MOST_ACTORS)
     """Actor processes; by default a third of the cores, from 1 to 4."""
     minutes: float | None = Field(default=None, gt=0)
     """End the run after this much training, over all its resumes."""
@@ -231,6 +241,7 @@ class Config(Section):
     learner: LearnerConfig = LearnerConfig()
     evaluator: EvaluatorConfig = EvaluatorConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
+    cluster: ClusterConfig = ClusterConfig()
 
     @property
     def largest_chunk(self) -> int:

@@ -17,6 +17,8 @@ class ActorReport:
     """Since the last report."""
     epsilon: float
     """The mean over its games."""
+    gone: bool
+    """It was told to leave, and replay has all that it played."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """A folder on disk or at an fsspec URL, in which a write is whole or not there at all."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,17 @@ from fsspec.implementations.local import LocalFileSystem
 from common.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Each kind of store has exceptions of its own."""
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(f"{type(error).__name__}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,7 @@ class Folder:
     def __truediv__(self, name: str) -> Self:
         return replace(self, path=f"{self.path}/{name}")
 
+    @_as_os_error()
     def names(self) -> list[str]:
         """What it holds, sorted; nothing if it does not exist."""
         try:
@@ -57,6 +69,7 @@ class Folder:
             return []
         return sorted(path.rpartition("/")[2] for path in paths if path != self.path)
 
+    @_as_os_error()
     def read(self, name: str) -> bytes:
         return self.fs.cat_file(f"{self.path}/{name}")
 
@@ -65,7 +78,8 @@ class Folder:
         if not self.is_local:  # an object store shows an object only once it is whole
             self.guard()
             mode = "create" if exclusive else "overwrite"
-            self.fs.pipe_file(f"{self.path}/{name}", data, mode=mode)
+            with _as_os_error():
+                self.fs.pipe_file(f"{self.path}/{name}", data, mode=mode)
             return
         target = Path(self.path, name)
         partial = target.with_name(f".{name}.{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
@@ -89,7 +103,7 @@ class Folder:
             (self / name).remove(inner)
         self.guard()
         path = f"{self.path}/{name}"
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), _as_os_error():
             if self.is_local and Path(path).is_dir():
                 Path(path).rmdir()
             else:

@@ -5,10 +5,16 @@ from collections.abc import Sequence
 
 from common import VERSION
 from common.errors import FlapxError
-from deploy.commands import evaluate, train
+from deploy.commands import cluster, evaluate, scale, status, train
 from deploy.options import Parser
 
-COMMANDS = {"train": train, "evaluate": evaluate}
+COMMANDS = {
+    "train": train,
+    "cluster": cluster,
+    "status": status,
+    "scale": scale,
+    "evaluate": evaluate,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

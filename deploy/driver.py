@@ -1,12 +1,15 @@
 """The driver's loop: let the workers work, then show and save what they did."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from common.config import Config
 from deploy.clock import AwakeClock
+from deploy.reception import Reception
 from deploy.run.claim import Claim
 from deploy.run.saver import Saver
-from deploy.runtime import Heartbeat, Runtime
+from deploy.runtime import Heartbeat, Runtime, can_train
 from deploy.signals import StopSignal
 from deploy.watch.observer import Observer
 from deploy.watch.progress import Progress
@@ -16,75 +19,75 @@ HISTORY_SECONDS = 1.0
 log = logging.getLogger("flapx")
 
 
-def budget_spent(config: Config, seconds: float, frames: int) -> bool:
-    out_of_time = config.minutes is not None and seconds >= 60 * config.minutes
-    return out_of_time or (config.frames is not None and frames >= config.frames)
+def budget_spent(config: Config, progress: Progress) -> bool:
+    out_of_time = config.minutes is not None and progress.seconds >= 60 * config.minutes
+    return out_of_time or (config.frames is not None and progress.counts.frames >= config.frames)
 
 
+@dataclass
 class Driver:
-    def __init__(
-        self,
-        config: Config,
-        claim: Claim,
-        runtime: Runtime,
-        progress: Progress,
-        saver: Saver,
-        observer: Observer,
-        stop: StopSignal,
-    ) -> None:
-        self._config = config
-        self._claim = claim
-        self._runtime = runtime
-        self._progress = progress
-        self._saver = saver
-        self._observer = observer
-        self._stop = stop
-        self._clock = AwakeClock()
+    config: Config
+    claim: Claim
+    runtime: Runtime
+    progress: Progress
+    saver: Saver
+    observer: Observer
+    reception: Reception
+    stop: StopSignal
+    check_scale: Callable[[int], None]
+    clock: AwakeClock = field(default_factory=AwakeClock)
 
     @property
     def finished(self) -> bool:
-        return budget_spent(self._config, self._progress.seconds, self._progress.counts.frames)
+        return budget_spent(self.config, self.progress)
 
     def run(self) -> None:
         state = "failed"
         self._absorb([])
         try:
-            self._runtime.start(self._saver)
+            self.runtime.start(self.saver)
             self._absorb([])  # or the time that starting took would count as training
             self._train()
             self._wind_down()
             state = "finished" if self.finished else "stopped"
         except Exception:
             log.debug("the run failed", exc_info=True)
+            self.saver.save_records()
             raise
         finally:
-            self._saver.save_records()
-            self._observer.conclude(state)
+            self.observer.conclude(state)
 
     def _train(self) -> None:
-        next_row = self._progress.seconds + HISTORY_SECONDS
-        while not (self.finished or self._stop.requested):
-            if self._claim.lost:
-                raise self._claim.lost
-            self._absorb(self._runtime.advance())
-            if self._progress.seconds >= next_row:
-                next_row = self._progress.seconds + HISTORY_SECONDS
-                self._progress.add_history_row()
-            self._saver.save_what_is_due()
-            self._observer.refresh()
+        next_row = self.progress.seconds + HISTORY_SECONDS
+        while not (self.finished or self.stop.requested):
+            self._absorb(self.runtime.advance())
+            if self.claim.lost:
+                raise self.claim.lost
+            if self.progress.seconds >= next_row:
+                next_row = self.progress.seconds + HISTORY_SECONDS
+                self.progress.add_history_row()
+            self.reception.serve(self._scale)
+            self.saver.save_what_is_due()
+            self.observer.refresh()
+
+    def _scale(self, actors: int) -> None:
+        self.check_scale(actors)
+        self.runtime.scale(actors)
+        log.info("scaled to %d actors", actors)
+        self.saver.remember_actors(actors)
 
     def _wind_down(self) -> None:
-        self._absorb(self._runtime.halt())
-        self._progress.stop_clock()
-        self._observer.refresh("saving")
-        if not self._progress.trained:
-            return
-        self._progress.add_history_row()
-        if not self._stop.requested:
-            self._absorb(self._runtime.judge_last(lambda: self._stop.requested))
-        self._saver.save_final()
-        self._saver.save_records()
-        self._saver.save_replay()
+        self._absorb(self.runtime.halt())
+        self.observer.refresh("saving")
+        if self.progress.trained:
+            self.progress.add_history_row()
+            if not self.stop.requested:
+                judged = self.runtime.judge_last(lambda: self.stop.requested)
+                self.progress.absorb(judged, self.clock.now(), active=False)
+            self.saver.save_final()
+        self.saver.save_records()
+        if self.progress.trained:
+            self.saver.save_replay()
 
     def _absorb(self, heartbeats: list[Heartbeat]) -> None:
-        self._progress.absorb(heartbeats, self._clock.now())
+        self.progress.absorb(heartbeats, self.clock.now(), can_train(self.runtime.workers()))

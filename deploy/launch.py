@@ -4,6 +4,7 @@ import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from actors.envs.observations import game_spec
@@ -12,16 +13,18 @@ from common.errors import InputError
 from common.storage import Folder
 from deploy.driver import Driver, budget_spent
 from deploy.plan import Plan
+from deploy.reception import Reception
 from deploy.run import checkpoints, record
 from deploy.run.claim import Claim
 from deploy.run.log_file import LogFile
 from deploy.run.saver import Saver
 from deploy.signals import StopSignal
 from deploy.sites import Site
-from deploy.watch.display import Display, clock_time
+from deploy.watch.display import Display
 from deploy.watch.metrics import Exporter
 from deploy.watch.observer import Observer
 from deploy.watch.progress import Progress
+from deploy.watch.wording import clock_time
 
 log = logging.getLogger("flapx")
 
@@ -31,42 +34,51 @@ def train(plan: Plan, site: Site) -> bool:
     spec = game_spec(plan.config)
     with ExitStack() as stack:
         enter = stack.enter_context
-        display = enter(Display())
+        display = Display()
         enter(_logging_to(display))
-        config = site.fit(plan.config, spec)
+        config = site.fit(
+            plan.config.model_copy(update={"actors": plan.scaled_to or plan.config.actors}), spec
+        )
         exporter = enter(Exporter(config.metrics_host, config.metrics_port))
         try:
             claim = enter(Claim(plan.folder))
         except OSError as error:
             raise InputError(f"--run-dir: cannot write to {plan.folder}: {error}") from error
-        log_file = LogFile(claim.folder, claim.start)
+        run = claim.folder
+        log_file = LogFile(run, claim.start)
         enter(_logging_to(log_file))
 
         if plan.resume is None:
-            record.require_vacant(claim.folder)  # again, now that no one else can take it
-        resumed = (
-            checkpoints.load(claim.folder, plan.resume) if plan.resume else checkpoints.Resumed()
-        )
+            record.require_vacant(run)  # again, now that no one else can take it
+        resumed = checkpoints.load(run, plan.resume) if plan.resume else checkpoints.Resumed()
         progress = Progress(resumed)
-        finished = budget_spent(config, progress.seconds, progress.counts.frames)
-        if not finished:
+        if not budget_spent(config, progress):
             stop = enter(StopSignal())
-            record.write(claim.folder, plan.config, config, claim.start)
-            log.info("%s", _introduction(plan.folder, config, exporter.url))
-            with site.open(config, spec) as runtime:
+            record.write(run, plan.config, plan.scaled_to, config, claim.start)
+            log.info("%s", _introduction(run, config, exporter.url))
+            with site.open(config, spec) as runtime, display:
                 stop.install()
                 saver = Saver(config, claim, log_file, progress, runtime, resumed.learner)
+                reception = Reception(site.desks(run), runtime.make_executor)
                 observer = Observer(
-                    config, claim.folder, runtime, progress, saver, display, exporter
+                    run.name,
+                    config,
+                    site.cores,
+                    runtime,
+                    progress,
+                    saver,
+                    display,
+                    exporter,
+                    reception,
                 )
-                driver = Driver(config, claim, runtime, progress, saver, observer, stop)
-                with display:
-                    driver.run()
-                finished = driver.finished
-        log.info("%s", _summary(plan.folder, config, progress, site, finished))
+                check_scale = partial(site.check_scale, config, spec)
+                Driver(
+                    config, claim, runtime, progress, saver, observer, reception, stop, check_scale
+                ).run()
+        log.info("%s", _summary(run, config, progress, site))
         with suppress(OSError):
             log_file.save()
-        return finished
+        return budget_spent(config, progress)
 
 
 @contextmanager
@@ -95,8 +107,8 @@ def _introduction(run: Folder, config: Config, metrics_url: str) -> str:
     )
 
 
-def _summary(run: Folder, config: Config, progress: Progress, site: Site, finished: bool) -> str:
-    counts, where = progress.counts, _as_typed(run)
+def _summary(run: Folder, config: Config, progress: Progress, site: Site) -> str:
+    counts, where, finished = progress.counts, _as_typed(run), budget_spent(config, progress)
     lines = [
         f"\n{'Finished' if finished else 'Stopped'} after {clock_time(progress.seconds)} of "
         f"training: {counts.frames:,} frames, {counts.episodes:,} episodes, "

@@ -45,6 +45,10 @@ def _metavar(field: FieldInfo) -> str:
     return {bool: "true|false", str: "TEXT"}.get(field.annotation, "N")  # type: ignore[arg-type]
 
 
+def add_resume(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--resume", nargs="?", const="newest", metavar="CHECKPOINT", help=text)
+
+
 def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="Settings from a file.")
     parser.usage = "%(prog)s [--preset NAME] [--run-dir DIR] [--SECTION.SETTING VALUE] ..."

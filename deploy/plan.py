@@ -1,7 +1,7 @@
 """Decides which run to start or continue, and with what settings. It writes nothing."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from common.storage import Folder
 from deploy.run import record
 
 RUNS = Path("runs")
+JOB_COPIES = "runtime_resources"  # where Ray unpacks a job's working directory
 
 # What the weights, the optimiser and the stored transitions were made with.
 FIXED = (
@@ -28,6 +29,8 @@ class Plan:
     """As asked for: what depends on the machine is still open."""
     resume: str | None
     """The checkpoint to continue from; None for a new run."""
+    scaled_to: int | None = None
+    """Overrides the config's actor count."""
 
 
 def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
@@ -38,14 +41,32 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
         return Plan(folder, config, None)
 
     folder = Folder.at(run_dir or _latest_directory())
-    stored = settings.as_layer(settings.build(record.read(folder).settings))
+    earlier = record.read(folder)
+    stored = settings.as_layer(settings.build(earlier.settings))
     config = settings.build(stored, given)
     for name, value in settings.as_layer(config).items():
         if name.startswith(FIXED) and name not in FREE and value != stored[name]:
             raise InputError(
                 f"{name}: this run has {stored[name]}, which a resume cannot change to {value}"
             )
-    return Plan(folder, config, resume)
+    return Plan(folder, config, resume, None if "actors" in given else earlier.scaled_to)
+
+
+def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Plan:
+    """The same command starts the run or continues it."""
+    folder = Folder.at(run_dir)
+    relative = "://" not in run_dir and not Path(run_dir).expanduser().is_absolute()
+    if relative or JOB_COPIES in folder.path.split("/") or run_dir.startswith("memory://"):
+        raise InputError(
+            f"--run-dir: {run_dir} would be lost with the job's temporary files; "
+            "give an absolute path that lasts, or a URL such as s3://bucket/run"
+        )
+    if not record.exists(folder) and resume in (None, "newest"):
+        return make_plan(run_dir, None, given)
+    plan, earlier = make_plan(run_dir, resume or "newest", given), record.read(folder)
+    if plan.config.actors == earlier.settings.get("actors"):  # a retry does not undo `flapx scale`
+        return replace(plan, scaled_to=earlier.scaled_to)
+    return plan
 
 
 def _unused_directory(preset: str) -> Path:

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, get_args
 
 from common.errors import FlapxError
 from common.messages import Counts
 from common.skill import Skill
-from replay.snapshots import Page
+
+if TYPE_CHECKING:  # `flapx status` should not wait for numba
+    from replay.snapshots import Page
 
 Role = Literal["actor", "replay", "learner", "evaluator"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -25,6 +27,9 @@ class WorkerId(NamedTuple):
 
     def __str__(self) -> str:
         return f"actor {self.number}" if self.role == "actor" else self.role
+
+
+REPLAY, LEARNER, EVALUATOR = WorkerId("replay"), WorkerId("learner"), WorkerId("evaluator")
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,10 @@ class WorkerInfo:
     node: str | None
 
 
+def can_train(workers: list[WorkerInfo]) -> bool:
+    return {"actor", "replay", "learner"} <= {w.role for w in workers if w.state == "running"}
+
+
 class Origins(Protocol):
     """What a new worker starts from, at the start of a run or in place of a lost one."""
 
@@ -65,12 +74,16 @@ class Origins(Protocol):
 
 
 class Runtime(Protocol):
+    actors: int
+    """How many there should be."""
     restarts: Counter[Role]
 
     def start(self, origins: Origins) -> None: ...
 
     def advance(self) -> list[Heartbeat]:
         """Lets the workers work for a fraction of a second."""
+
+    def scale(self, actors: int) -> None: ...
 
     def halt(self) -> list[Heartbeat]:
         """Stops play and learning. The workers can still be asked for what they hold."""
@@ -85,4 +98,4 @@ class Runtime(Protocol):
 
     def learner_state(self) -> dict[str, Any]: ...
 
-    def export_replay(self, first_frame: int) -> Page | None: ...
+    def export_replay(self, first_frame: int) -> "Page | None": ...

@@ -10,9 +10,19 @@ from typing import Any, cast
 
 from actors.evaluator import Evaluator
 from common.config import Config
+from common.errors import InputError
 from common.messages import Weights, WeightsId
 from common.spec import Spec
-from deploy.runtime import Heartbeat, Origins, Role, WorkerId, WorkerInfo
+from deploy.runtime import (
+    EVALUATOR,
+    LEARNER,
+    REPLAY,
+    Heartbeat,
+    Origins,
+    Role,
+    WorkerId,
+    WorkerInfo,
+)
 from deploy.workers import Blueprint, use_threads, worker_ids
 from learner.trainer import Trainer
 from replay.server import ReplayServer
@@ -45,6 +55,7 @@ class SerialRuntime:
     def __init__(self, config: Config, spec: Spec) -> None:
         self._config = config
         self._spec = spec
+        self.actors = config.actors or 1
         self.restarts: Counter[Role] = Counter()
 
     def start(self, origins: Origins) -> None:
@@ -57,9 +68,9 @@ class SerialRuntime:
             worker: Blueprint.draw(worker, config, spec, origins).build(
                 self._replay, board, Inline()
             )
-            for worker in worker_ids(config)
+            for worker in worker_ids(config, self.actors)
         }
-        self._trainer = cast(Trainer, self._workers[WorkerId("learner")])
+        self._trainer = cast(Trainer, self._workers[LEARNER])
 
     def advance(self) -> list[Heartbeat]:
         busy: defaultdict[WorkerId, float] = defaultdict(float)
@@ -71,16 +82,19 @@ class SerialRuntime:
                 busy[worker_id] += now - before
         return self._heartbeats(busy, now - started)
 
+    def scale(self, actors: int) -> None:
+        raise InputError("a --serial run cannot be scaled: its result would depend on when")
+
     def halt(self) -> list[Heartbeat]:
         return []
 
     def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
-        if evaluator := cast(Evaluator | None, self._workers.get(WorkerId("evaluator"))):
+        if evaluator := cast(Evaluator | None, self._workers.get(EVALUATOR)):
             evaluator.judge_last(self._trainer.weights(), should_stop)
         return self._heartbeats({}, 0.0)
 
     def workers(self) -> list[WorkerInfo]:
-        everyone = [WorkerId("replay"), *self._workers]
+        everyone = [REPLAY, *self._workers]
         return [WorkerInfo(*w, "running", os.getpid(), socket.gethostname()) for w in everyone]
 
     def make_executor(self) -> Executor:
@@ -94,7 +108,7 @@ class SerialRuntime:
 
     def _heartbeats(self, busy: dict[WorkerId, float], elapsed: float) -> list[Heartbeat]:
         """Replay's time counts as its callers'."""
-        reports = {WorkerId("replay"): self._replay.report()}
+        reports = {REPLAY: self._replay.report()}
         reports |= {worker_id: worker.report() for worker_id, worker in self._workers.items()}  # type: ignore[misc]
         return [
             Heartbeat(worker, busy.get(worker, 0.0), elapsed - busy.get(worker, 0.0), report)

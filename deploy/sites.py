@@ -1,11 +1,13 @@
 """The places where a run can take place."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 from common.config import Config
 from common.spec import Spec
+from common.storage import Folder
+from deploy.desk import Desk
 from deploy.machine import Machine, replay_bytes, require_memory, resolve
 from deploy.runtime import Runtime
 
@@ -15,37 +17,38 @@ MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
 class Site(Protocol):
     command: str
     """How the user starts a run here."""
+    cores: int | None
+    """If all workers share one machine."""
 
     def fit(self, config: Config, spec: Spec) -> Config:
         """Resolves what the config leaves open, or says what is needed and what there is."""
 
+    def check_scale(self, config: Config, spec: Spec, actors: int) -> None: ...
+
+    def desks(self, run: Folder) -> list[Desk]: ...
+
     def open(self, config: Config, spec: Spec) -> AbstractContextManager[Runtime]: ...
-
-
-class OneProcess:
-    command = "flapx train --serial"
-
-    def fit(self, config: Config, spec: Spec) -> Config:
-        machine = Machine.this_one()
-        require_memory(machine, replay_bytes(config, spec), processes=1)
-        # The defaults ignore the core count, or the result would depend on it.
-        return resolve(config, machine, actors=1, threads=1)
-
-    def open(self, config: Config, spec: Spec) -> AbstractContextManager[Runtime]:
-        from deploy.serial import SerialRuntime
-
-        return nullcontext(SerialRuntime(config, spec))
 
 
 class ThisMachine:
     command = "flapx train"
 
+    def __init__(self) -> None:
+        self._machine = Machine.this_one()
+        self.cores: int | None = self._machine.cores
+
     def fit(self, config: Config, spec: Spec) -> Config:
-        machine = Machine.this_one()
-        actors = config.actors or min(max(1, machine.cores // 3), MOST_DEFAULT_ACTORS)
-        threads = min(max(1, (machine.cores - actors) * 2 // 3), MOST_DEFAULT_THREADS)
-        require_memory(machine, replay_bytes(config, spec), processes=actors + 4)
-        return resolve(config, machine, actors, threads)
+        cores = self._machine.cores
+        actors = config.actors or min(max(1, cores // 3), MOST_DEFAULT_ACTORS)
+        threads = min(max(1, (cores - actors) * 2 // 3), MOST_DEFAULT_THREADS)
+        self.check_scale(config, spec, actors)
+        return resolve(config, self._machine, actors, threads)
+
+    def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
+        require_memory(self._machine, replay_bytes(config, spec), processes=actors + 4)
+
+    def desks(self, run: Folder) -> list[Desk]:
+        return [Desk(run)]
 
     @contextmanager
     def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:
@@ -57,3 +60,22 @@ class ThisMachine:
 
             with RayRuntime(config, spec, SharedCores(config)) as runtime:
                 yield runtime
+
+
+class OneProcess(ThisMachine):
+    command = "flapx train --serial"
+
+    def fit(self, config: Config, spec: Spec) -> Config:
+        self.cores = 1
+        self.check_scale(config, spec, actors=1)
+        # The defaults ignore the core count, or the result would depend on it.
+        return resolve(config, self._machine, actors=1, threads=1)
+
+    def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
+        require_memory(self._machine, replay_bytes(config, spec), processes=1)
+
+    @contextmanager
+    def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:
+        from deploy.serial import SerialRuntime
+
+        yield SerialRuntime(config, spec)

@@ -9,7 +9,7 @@ from common.config import Config
 from common.protocols import Replay, WeightBoard, Worker
 from common.skill import Skill
 from common.spec import Spec
-from deploy.runtime import Origins, WorkerId
+from deploy.runtime import EVALUATOR, LEARNER, Origins, WorkerId
 
 
 def use_threads(count: int) -> None:
@@ -18,10 +18,10 @@ def use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
 
-def worker_ids(config: Config) -> list[WorkerId]:
+def worker_ids(config: Config, actors: int) -> list[WorkerId]:
     """All but the replay server."""
-    actors = [WorkerId("actor", number) for number in range(config.actors or 1)]
-    return [WorkerId("learner"), *actors] + [WorkerId("evaluator")] * bool(config.evaluator.share)
+    players = [WorkerId("actor", number) for number in range(actors)]
+    return [LEARNER, *players] + [EVALUATOR] * bool(config.evaluator.share)
 
 
 @dataclass(frozen=True)

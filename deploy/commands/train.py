@@ -11,13 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="Where the run is kept; by default a new folder in runs/, or to resume, its latest.",
     )
-    parser.add_argument(
-        "--resume",
-        nargs="?",
-        const="newest",
-        metavar="CHECKPOINT",
-        help="Continue the run, from its newest checkpoint or the named one.",
-    )
+    options.add_resume(parser, "Continue the run, from its newest checkpoint or the named one.")
     parser.add_argument(
         "--serial", action="store_true", help="Run in one process, repeatably, without Ray."
     )

@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import ray
+from ray.exceptions import AuthenticationError
+
+from common.errors import InputError
 
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     # A worker's error reaches the driver as an exception, so its output is left in Ray's logs.
-    ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
+    try:
+        ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
+    except (ConnectionError, AuthenticationError) as error:
+        raise InputError(f"cannot join a Ray cluster: {str(error).splitlines()[0]}") from error
     try:
         yield
     finally:

@@ -12,7 +12,7 @@ from common.config import Config
 from common.messages import Chunk, Counts, Delivery, Receipt, Request, Weights, WeightsId
 from common.spec import Spec
 from deploy.on_ray.pulse import Pulse
-from deploy.runtime import Heartbeat, WorkerId
+from deploy.runtime import REPLAY, Heartbeat
 from replay.server import ReplayServer
 from replay.snapshots import Page
 
@@ -60,6 +60,4 @@ class Hub:
         (wall, cpu), self._polled = self._polled, (time.monotonic(), time.process_time())
         elapsed = self._polled[0] - wall
         busy = min(elapsed, self._polled[1] - cpu)  # CPU time, since Ray's own work counts too
-        return Pulse.here(
-            Heartbeat(WorkerId("replay"), busy, elapsed - busy, self._server.report())
-        )
+        return Pulse.here(Heartbeat(REPLAY, busy, elapsed - busy, self._server.report()))

@@ -34,6 +34,7 @@ class Member:
         self.poll: ray.ObjectRef | None = None
         self.polled_at = -float("inf")
         self.running_since: float | None = None
+        self.leaving = False
         self._pulse: Pulse | None = None
         self._reported_at = now
 
@@ -45,7 +46,7 @@ class Member:
     def info(self) -> WorkerInfo:
         if self._pulse is None:
             return WorkerInfo(*self.id, "pending", None, None)
-        state = "running" if self.running else "starting"
+        state = "leaving" if self.leaving else "running" if self.running else "starting"
         return WorkerInfo(*self.id, state, self._pulse.pid, self._pulse.node)  # type: ignore[arg-type]
 
     def send_poll(self, now: float) -> None:

@@ -1,13 +1,30 @@
 """Where each worker may run, as options for Ray."""
 
+import logging
 from typing import Any, Protocol
 
+import ray
+from ray._private.state import available_resources_per_node  # Ray's developer API
+from ray.util import placement_group, placement_group_table
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
 from common.config import Config
-from deploy.runtime import Role
+from common.errors import FlapxError
+from deploy.clock import AwakeClock
+from deploy.runtime import WorkerId
+
+QUIET_SECONDS = 5.0  # placing takes a moment even where there is room
+log = logging.getLogger("flapx")
 
 
 class Placement(Protocol):
-    def options(self, role: Role) -> dict[str, Any]: ...
+    def has_room_for_learner(self) -> bool: ...
+
+    def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
+        """`pending` are those that have been launched, and not yet placed."""
+
+    def review(self, actors: int, pending: set[WorkerId]) -> None:
+        """Tells of workers that find no room, and ends a run that cannot get going."""
 
 
 class SharedCores:
@@ -16,5 +33,90 @@ class SharedCores:
     def __init__(self, config: Config) -> None:
         self._learner_gpus = int(config.learner.device == "cuda")
 
-    def options(self, role: Role) -> dict[str, Any]:
-        return {"num_cpus": 0, "num_gpus": self._learner_gpus if role == "learner" else 0}
+    def has_room_for_learner(self) -> bool:
+        return True
+
+    def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
+        return {"num_cpus": 0, "num_gpus": self._learner_gpus if worker.role == "learner" else 0}
+
+    def review(self, actors: int, pending: set[WorkerId]) -> None:
+        pass
+
+
+class ReservedCores:
+    """On a cluster the learner's share is held in a placement group, so that no waiting actor can
+    take it during a restart. Replay and the evaluator join it there; actors go elsewhere."""
+
+    def __init__(self, config: Config, preferred_node: str | None) -> None:
+        self._config = config.cluster
+        self._cpus, self._gpus = config.learner.threads or 1, int(config.learner.device == "cuda")
+        self._group = placement_group(
+            [{"CPU": self._cpus, "GPU": self._gpus}],
+            "STRICT_PACK",
+            _soft_target_node_id=preferred_node,
+        )
+        self._learner_node: str | None = None
+        self._clock = AwakeClock()
+        self._lack: tuple[str, float] | None = None
+        """What has found no room, and since when."""
+        self._told = self._had_actors = False
+
+    def has_room_for_learner(self) -> bool:
+        group = placement_group_table(self._group)
+        self._learner_node = group["bundles_to_node_id"][0] if group["state"] == "CREATED" else None
+        return self._learner_node is not None
+
+    def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
+        with_learner = PlacementGroupSchedulingStrategy(self._group, 0)
+        if worker.role == "learner":
+            return {
+                "num_cpus": self._cpus,
+                "num_gpus": self._gpus,
+                "scheduling_strategy": with_learner,
+            }
+        if worker.role == "evaluator" or (
+            worker.role == "replay" and self._config.replay_with_learner
+        ):
+            return {"num_cpus": 0, "scheduling_strategy": with_learner}
+        cpus = self._config.actor_cpus if worker.role == "actor" else 0
+        options: dict[str, Any] = {"num_cpus": cpus, "scheduling_strategy": "SPREAD"}
+        others = [
+            free.get("CPU", 0)
+            for node, free in available_resources_per_node().items()
+            if node != self._learner_node
+        ]
+        room = sum(free // cpus for free in others) if cpus else float("inf") if others else 0
+        if room > sum(other.role == "actor" for other in pending):
+            # A selector and not node affinity, whose demand an autoscaler would not see.
+            options["label_selector"] = {"ray.io/node-id": f"!{self._learner_node}"}
+            options["fallback_strategy"] = [{"label_selector": {}}]
+        return options
+
+    def review(self, actors: int, pending: set[WorkerId]) -> None:
+        waiting, now = sum(worker.role == "actor" for worker in pending), self._clock.now()
+        self._had_actors |= self._learner_node is not None and waiting < actors
+        if self._learner_node is None:
+            need = f"the learner needs {self._cpus} CPU{' and 1 GPU' * self._gpus} on one node"
+        elif waiting and ray.available_resources().get("CPU", 0) < self._config.actor_cpus:
+            need = f"{waiting} of {actors} actors need {self._config.actor_cpus:g} CPU each"
+        else:
+            self._lack = None
+            return
+        if self._lack is None or self._lack[0] != need:
+            self._lack, self._told = (need, now), False
+        # With some actors a run goes on, and one that has lost them all only pauses.
+        fatal = self._learner_node is None or not self._had_actors
+        waited, patience = now - self._lack[1], self._config.wait_seconds
+        if fatal and waited > patience:
+            raise FlapxError(f"{need}, but {describe_cluster()}; gave up after {patience:g} s")
+        if waited > QUIET_SECONDS and not self._told:
+            self._told = True
+            limit = f" for up to {patience:g} s" * fatal
+            log.warning("%s, but %s; waiting%s for it to grow", need, describe_cluster(), limit)
+
+
+def describe_cluster() -> str:
+    total, free = ray.cluster_resources(), ray.available_resources()
+    sizes = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+    cpus, gpus = (f"{free.get(r, 0):g} of {total.get(r, 0):g} {r}" for r in ("CPU", "GPU"))
+    return f"the cluster has {cpus} and {gpus} free, and its largest node has {max(sizes):g} CPU"

@@ -1,10 +1,8 @@
-"""Starts the workers as Ray actors, gathers their heartbeats, and replaces those that fail."""
+"""The runtime on Ray: which workers there should be, and how they are joined up."""
 
-import logging
 import time
-from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from typing import Any, Self
 
 import ray
@@ -12,28 +10,32 @@ from ray.actor import ActorHandle
 from ray.exceptions import RayError, RayTaskError
 
 from common.config import Config
-from common.errors import FlapxError
 from common.spec import Spec
-from deploy.clock import AwakeClock
-from deploy.on_ray.allowance import RestartAllowance
+from deploy.background import Background
+from deploy.on_ray.crew import Crew
 from deploy.on_ray.host import Host
 from deploy.on_ray.hub import Hub
-from deploy.on_ray.member import Failure, Member
 from deploy.on_ray.placement import Placement
-from deploy.runtime import Heartbeat, Origins, Role, Unavailable, WorkerId, WorkerInfo
+from deploy.runtime import (
+    EVALUATOR,
+    LEARNER,
+    REPLAY,
+    Heartbeat,
+    Origins,
+    Unavailable,
+    WorkerId,
+    WorkerInfo,
+)
 from deploy.workers import Blueprint, worker_ids
 from replay.snapshots import Page
 
 TICK_SECONDS = 0.1
-POLL_SECONDS = 0.5
 HALT_SECONDS = 5.0
-ANSWER_SECONDS = 60.0
-REPLAY, LEARNER, EVALUATOR = WorkerId("replay"), WorkerId("learner"), WorkerId("evaluator")
+ANSWER_SECONDS = 120.0
 
-RemoteHub = ray.remote(max_concurrency=100_000)(Hub)  # room to park every caller
-RemoteHost = ray.remote(max_concurrency=4)(Host)
-
-log = logging.getLogger("flapx")
+# Task events would cost each call a little, and fill the head's memory with millions of records.
+RemoteHub = ray.remote(max_concurrency=100_000, enable_task_events=False)(Hub)
+RemoteHost = ray.remote(max_concurrency=4, enable_task_events=False)(Host)
 
 
 class RayRuntime:
@@ -41,91 +43,91 @@ class RayRuntime:
         self._config = config
         self._spec = spec
         self._placement = placement
-        self._clock = AwakeClock()
-        self._allowance = RestartAllowance()
-        self._members: dict[WorkerId, Member] = {}
+        self._crew = Crew(self._launch)
         self._hub: ActorHandle | None = None
         """Set once the replay server has reloaded what was saved."""
         self._restoring: Future[None] | None = None
-        self._halted = False
-        self.restarts: Counter[Role] = Counter()
+        self.actors = config.actors or 1
+        self.restarts = self._crew.restarts
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for member in self._members.values():
-            ray.kill(member.handle)
+        self._crew.dismiss_all()
 
     def start(self, origins: Origins) -> None:
         self._origins = origins
-        for worker in (REPLAY, *worker_ids(self._config)):
-            self._launch(worker)
 
     def advance(self) -> list[Heartbeat]:
-        time.sleep(TICK_SECONDS)
+        if self._placement.has_room_for_learner():
+            self._crew.reconcile(self._wanted())
+        else:  # the others are of no use without it, and may be in its way
+            self._crew.dismiss_all()
+        self._placement.review(self.actors, self._crew.pending())
         self._connect_once_restored()
-        now = self._clock.now()
-        for member in self._members.values():
-            if member.poll is None and now - member.polled_at >= POLL_SECONDS:
-                member.send_poll(now)
-        return self._gather(list(self._members.values()), timeout=0.02)
+        time.sleep(TICK_SECONDS)
+        return self._crew.listen(timeout=0.02)
+
+    def scale(self, actors: int) -> None:
+        self.actors = actors
 
     def halt(self) -> list[Heartbeat]:
-        self._halted = True
-        hosts = [m for m in self._members.values() if m.running and m.id != REPLAY]
+        self._crew.stop_replacing()
+        hosts = [m for m in self._crew.members.values() if m.running and m.id != REPLAY]
         halts = [member.handle.halt.remote() for member in hosts]
         ray.wait(halts, num_returns=len(halts), timeout=HALT_SECONDS)
-        return self._last_words(hosts) + self._last_words(self._running(REPLAY))
+        heartbeats = self._crew.last_words([member.id for member in hosts], HALT_SECONDS)
+        return heartbeats + self._crew.last_words([REPLAY], HALT_SECONDS)
 
     def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
-        if not (self._running(EVALUATOR) and self._running(LEARNER)):
+        learner, evaluator = self._crew.running(LEARNER), self._crew.running(EVALUATOR)
+        if learner is None or evaluator is None:
             return []
-        weights = self._members[LEARNER].handle.ask.remote("weights")
-        judged = self._members[EVALUATOR].handle.ask.remote("judge_last", weights)
+        judged = evaluator.handle.ask.remote("judge_last", learner.handle.ask.remote("weights"))
         heartbeats = []
         while not ray.wait([judged], timeout=TICK_SECONDS)[0]:
-            heartbeats += self.advance()
-            if should_stop() or not (self._running(EVALUATOR) and self._running(LEARNER)):
+            heartbeats += self._crew.listen(timeout=0)
+            if should_stop():
                 return heartbeats
-        return heartbeats + self._last_words(self._running(EVALUATOR))
+        return heartbeats + self._crew.last_words([EVALUATOR], HALT_SECONDS)
 
     def workers(self) -> list[WorkerInfo]:
-        return [member.info for member in self._members.values()]
+        unlaunched = {
+            worker: WorkerInfo(*worker, "pending", None, None) for worker in self._wanted()
+        }
+        return list((unlaunched | {m.id: m.info for m in self._crew.members.values()}).values())
 
     def make_executor(self) -> Executor:
-        return ThreadPoolExecutor(max_workers=1)
+        return Background()
 
     def learner_state(self) -> dict[str, Any]:
-        if not (learners := self._running(LEARNER)):
+        if (learner := self._crew.running(LEARNER)) is None:
             raise Unavailable("the learner is not running")
-        return _answer(learners[0].handle.ask.remote("state"))
+        return _answer(learner.handle.ask.remote("state"))
 
     def export_replay(self, first_frame: int) -> Page | None:
         if (hub := self._hub) is None:
             raise Unavailable("the replay server is not running")
         return _answer(hub.export.remote(first_frame))
 
-    def _running(self, worker: WorkerId) -> list[Member]:
-        member = self._members.get(worker)
-        return [member] if member is not None and member.running else []
+    def _wanted(self) -> list[WorkerId]:
+        return [REPLAY, *worker_ids(self._config, self.actors)]
 
-    def _launch(self, worker: WorkerId) -> None:
+    def _launch(self, worker: WorkerId) -> ActorHandle:
         config, spec, origins = self._config, self._spec, self._origins
-        options = self._placement.options(worker.role)
-        if worker == REPLAY:
-            handle = RemoteHub.options(**options).remote(
-                config, spec, origins.next_incarnation(), origins.counts
-            )
-        else:
+        options = self._placement.options(worker, self._crew.pending())
+        if worker != REPLAY:
             blueprint = Blueprint.draw(worker, config, spec, origins)
-            handle = RemoteHost.options(**options).remote(blueprint, self._hub)
-        self._members[worker] = Member(worker, handle, self._clock.now())
+            return RemoteHost.options(**options).remote(blueprint, self._hub)
+        self._hub = self._restoring = None
+        incarnation = origins.next_incarnation()
+        return RemoteHub.options(**options).remote(config, spec, incarnation, origins.counts)
 
     def _connect_once_restored(self) -> None:
-        if self._hub is not None or not self._running(REPLAY):
+        if self._hub is not None or (replay := self._crew.running(REPLAY)) is None:
             return
-        hub = self._members[REPLAY].handle
+        hub = replay.handle
         if self._restoring is None:
             self._restoring = self._origins.restore_replay(
                 lambda page: _answer(hub.restore.remote(page))
@@ -133,47 +135,9 @@ class RayRuntime:
         if self._restoring.done():
             self._restoring.result()
             self._hub = hub
-            for member in self._members.values():
+            for member in self._crew.members.values():
                 if member.id != REPLAY:
                     member.handle.connect.remote(hub)
-
-    def _gather(self, members: list[Member], timeout: float) -> list[Heartbeat]:
-        polls = [member.poll for member in members if member.poll is not None]
-        answered = set(ray.wait(polls, num_returns=len(polls), timeout=timeout)[0])
-        now, heartbeats = self._clock.now(), []
-        for member in members:
-            news = member.read_poll(now) if member.poll in answered else member.check_for_hang(now)
-            if isinstance(news, Failure):
-                self._replace(member, news, now)
-            elif news is not None:
-                heartbeats.append(news)
-        return heartbeats
-
-    def _last_words(self, members: list[Member]) -> list[Heartbeat]:
-        """Polls afresh, after taking in any poll that was already on its way."""
-        heartbeats = self._gather(members, HALT_SECONDS)
-        members = [member for member in members if member.id in self._members and not member.poll]
-        for member in members:
-            member.send_poll(self._clock.now())
-        return heartbeats + self._gather(members, HALT_SECONDS)
-
-    def _replace(self, member: Member, failure: Failure, now: float) -> None:
-        ray.kill(member.handle)
-        del self._members[member.id]
-        if member.id == REPLAY:
-            self._hub = self._restoring = None
-        if isinstance(failure.error, RayTaskError) and isinstance(failure.error.cause, FlapxError):
-            raise failure.error.cause
-        if failure.error is not None:
-            log.debug("%s", failure.error)
-        if self._halted:
-            return
-        worked = 0.0 if member.running_since is None else now - member.running_since
-        if streak := self._allowance.spend(member.id, failure.error is not None, worked):
-            raise FlapxError(f"{member.id} failed {streak} times in a row; it {failure.summary}")
-        log.warning("%s %s; starting a new one", member.id, failure.summary)
-        self.restarts[member.id.role] += 1
-        self._launch(member.id)
 
 
 def _answer(call: ray.ObjectRef) -> Any:

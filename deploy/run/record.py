@@ -11,7 +11,7 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
-from common import VERSION, settings
+from common import PACKAGES, VERSION, settings
 from common.config import Config
 from common.errors import InputError
 from common.formats import FORMAT, Versioned
@@ -20,13 +20,14 @@ from common.storage import PARTIAL_SUFFIX, Folder
 FILE = "run.json"
 STARTS_KEPT = 100
 SOURCE_ROOT = Path(__file__).parents[2]
-PACKAGES = ("actors", "common", "deploy", "learner", "replay")
 
 
 class RunRecord(Versioned):
     format: int = FORMAT
     settings: dict[str, Any]
     """As asked for, so that a resume on another machine can choose threads and device anew."""
+    scaled_to: int | None = None
+    """The actor count that `flapx scale` last set."""
     starts: list[dict[str, Any]]
 
 
@@ -51,10 +52,20 @@ def require_vacant(run: Folder) -> None:
         raise InputError(f"{run} is not empty; choose another --run-dir")
 
 
-def write(run: Folder, requested: Config, resolved: Config, start: int) -> None:
-    earlier = read(run).starts if exists(run) else []
-    starts = [entry for entry in earlier if entry["start"] < start] + [_describe_start(start)]
-    stored = RunRecord(settings=settings.as_layer(requested), starts=starts[-STARTS_KEPT:])
+def write(
+    run: Folder, requested: Config, scaled_to: int | None, resolved: Config, start: int
+) -> None:
+    starts = [*(read(run).starts if exists(run) else []), _describe_start(start)][-STARTS_KEPT:]
+    stored = RunRecord(settings=settings.as_layer(requested), scaled_to=scaled_to, starts=starts)
+    _write(run, stored, resolved)
+
+
+def set_actors(run: Folder, resolved: Config, actors: int | None) -> None:
+    stored = read(run).model_copy(update={"scaled_to": actors})
+    _write(run, stored, resolved.model_copy(update={"actors": actors}))
+
+
+def _write(run: Folder, stored: RunRecord, resolved: Config) -> None:
     run.write(FILE, stored.model_dump_json(indent=2).encode())
     header = "# What this run last used. To change a setting, give it with --resume.\n"
     table = resolved.model_dump(mode="json", exclude_none=True)

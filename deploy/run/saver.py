@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, wait
-from contextlib import suppress
+from concurrent.futures import Future
 from functools import partial
 from itertools import count
 from typing import Any
@@ -14,59 +13,19 @@ from common.errors import FlapxError
 from common.messages import Counts
 from common.reports import Best
 from common.skill import Skill
+from deploy.run import record
 from deploy.run.checkpoints import CheckpointWriter
-from deploy.run.claim import Claim, ClaimLost
+from deploy.run.chore import Chore
+from deploy.run.claim import Claim
 from deploy.run.log_file import LogFile
 from deploy.run.replay_archive import ReplayArchive
 from deploy.runtime import Runtime, Unavailable
 from deploy.watch.progress import Progress
 
 RECORDS_SECONDS = 10
-RETRY_SECONDS = 5
+REPLAY_OVERDUE_SECONDS = 300
 
 log = logging.getLogger("flapx")
-
-
-class Chore:
-    """One kind of write, of which at most one is under way. A failure is told, and survived."""
-
-    def __init__(self, name: str, executor: Executor, interval: float, now: float) -> None:
-        self.name = name
-        self.failures = 0
-        self.error: Exception | None = None
-        """Of the last try."""
-        self._executor = executor
-        self._interval = interval or float("inf")
-        self._last_begun = now
-        self._call: Future[None] | None = None
-
-    @property
-    def idle(self) -> bool:
-        return self._call is None or self._call.done()
-
-    def is_due(self, now: float) -> bool:
-        pause = min(self._interval, RETRY_SECONDS) if self.error else self._interval
-        return self.idle and now - self._last_begun >= pause
-
-    def begin(self, now: float, work: Callable[[], object]) -> None:
-        self._last_begun = now
-        self._call = self._executor.submit(self._attempt, work)
-
-    def wait(self) -> None:
-        wait([self._call] if self._call else [])
-
-    def _attempt(self, work: Callable[[], object]) -> None:
-        try:
-            work()
-        except (Unavailable, ClaimLost) as error:  # told by the supervisor, or by the driver
-            self.error = error
-        except Exception as error:  # each kind of storage has errors of its own
-            if str(error) != str(self.error) and not self.failures & (self.failures - 1):
-                log.warning("could not save the %s: %s", self.name, error)
-            self.failures += 1
-            self.error = error
-        else:
-            self.error = None
 
 
 class Saver:
@@ -89,32 +48,45 @@ class Saver:
         self._archive = ReplayArchive(claim.folder)
         self._incarnations = count(claim.start << 32)
         self._saved_best: Best | None = None
+        self._actors: int | None = None
+        self._saved_actors: int | None = None
         self._checkpoint_frames = progress.counts.frames
         self.learner_state = learner_state
         self.checkpoints = CheckpointWriter(claim.folder, config, claim.start)
 
         # Replay can take long, so it has a thread of its own.
         small, self._replay_executor = runtime.make_executor(), runtime.make_executor()
-        now = progress.seconds
-        self._checkpoint = Chore("checkpoint", small, config.checkpoint.seconds, now)
-        self._records = Chore("history", small, RECORDS_SECONDS, now)
-        self._replay = Chore("replay", self._replay_executor, config.replay.save_seconds, now)
+        self._checkpoint = Chore("checkpoint", small, config.checkpoint.seconds)
+        self._records = Chore("history", small, RECORDS_SECONDS)
+        self._replay = Chore(
+            "replay", self._replay_executor, config.replay.save_seconds, REPLAY_OVERDUE_SECONDS
+        )
 
     @property
     def failures(self) -> dict[str, int]:
         return {c.name: c.failures for c in (self._checkpoint, self._records, self._replay)}
 
     def save_what_is_due(self) -> None:
-        now, frames = self._progress.seconds, self._progress.counts.frames
-        every = self._config.checkpoint.frames
+        frames, every = self._progress.counts.frames, self._config.checkpoint.frames
         by_frames = every and frames // every > self._checkpoint_frames // every
-        if self._checkpoint.is_due(now) or (by_frames and self._checkpoint.idle):
+        due = self._checkpoint.is_due() or (by_frames and self._checkpoint.idle)
+        # A run that stands still would only push its older checkpoints out with copies.
+        if due and (frames != self._checkpoint_frames or self._checkpoint.error):
             self._checkpoint_frames = frames
             self._begin_checkpoint("periodic")
-        if self._records.is_due(now):
+        if self._records.is_due() or (
+            self._unsaved_actors and self._records.idle and not self._records.error
+        ):
             self._begin_records()
-        if self._replay.is_due(now) and self._checkpoint.idle:
+        if self._replay.is_due() and self._checkpoint.idle:
             self._begin_replay()
+
+    def remember_actors(self, actors: int) -> None:
+        self._actors = actors
+
+    @property
+    def _unsaved_actors(self) -> bool:
+        return self._actors != self._saved_actors
 
     def save_final(self) -> None:
         """The weights come first, in case there is little time."""
@@ -143,7 +115,7 @@ class Saver:
             name = self.checkpoints.save(kind, seconds, counts, self.learner_state, history)
             log.debug("saved checkpoint %s at %d frames", name, counts.frames)
 
-        self._checkpoint.begin(seconds, save)
+        self._checkpoint.begin(save)
 
     def _begin_records(self) -> None:
         seconds, counts, best = self._progress.seconds, self._progress.counts, self._progress.best
@@ -153,15 +125,18 @@ class Saver:
             if best is not None and best is not self._saved_best:
                 self.checkpoints.save_best(best, seconds, counts)
                 self._saved_best = best
+            if (actors := self._actors) != self._saved_actors:
+                record.set_actors(self._run, self._config, actors)
+                self._saved_actors = actors
             self._log_file.save()
             self._run.write(HISTORY, history)
 
-        self._records.begin(seconds, save)
+        self._records.begin(save)
 
     def _begin_replay(self) -> None:
         if self._config.replay.save:
             save = partial(self._archive.save, self._runtime.export_replay)
-            self._replay.begin(self._progress.seconds, save)
+            self._replay.begin(save)
 
     # What new workers start from.
 
@@ -179,9 +154,13 @@ class Saver:
     def restore_replay(self, take_page: Callable[[bytes], object]) -> Future[None]:
         def restore() -> None:
             pages = 0
-            with suppress(Unavailable):
+            try:
                 pages = self._archive.restore(take_page) if self._config.replay.save else 0
+            except Unavailable:  # the new server is gone already
+                return
+            except OSError as error:
+                log.warning("could not read the saved replay: %s", error)
             if not pages and self.counts.decisions:
-                log.info("no replay is saved, so it refills before learning goes on")
+                log.info("without a saved replay, it refills before learning goes on")
 
         return self._replay_executor.submit(restore)

@@ -11,22 +11,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from deploy.watch.status import Status
+from deploy.watch.wording import clock_time, number
 
-PLAIN_LINE_SECONDS = 10
-
-
-def clock_time(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    minutes, second = divmod(round(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    return f"{hours}:{minute:02d}:{second:02d}" if hours else f"{minute}:{second:02d}"
+PLAIN_LINE_SECONDS = 10  # at first; a week fills under a thousand lines
 
 
 def figures(status: Status) -> dict[str, str]:
-    def number(value: float | None, style: str) -> str:
-        return "-" if value is None else format(value, style)
-
     return {
         "frames": f"{status.frames:,}",
         "frames/s": f"{status.frames_per_second:,.0f}",
@@ -65,7 +55,7 @@ class Display(logging.Handler):
                 self._live.start()
                 self._live.update(self._panel(status), refresh=True)
         elif status.state != "starting" and time.monotonic() >= self._next_line:
-            self._next_line = time.monotonic() + PLAIN_LINE_SECONDS
+            self._next_line = time.monotonic() + max(PLAIN_LINE_SECONDS, status.seconds / 100)
             cells = [f"{name} {value}" for name, value in figures(status).items()]
             best = f"{status.best_skill.pipes_per_death:,.0f}" if status.best_skill else "-"
             self._print(

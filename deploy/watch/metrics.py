@@ -1,5 +1,6 @@
 """Serves a run's status to Prometheus."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from typing import Self
@@ -25,11 +26,13 @@ def readings(status: Status) -> Iterator[tuple[str, str, Value, str | None]]:
     skills = {"latest": status.latest_skill, "best": status.best_skill}
     saved_at = status.checkpoint_saved_at
     age = None if saved_at is None else time.time() - saved_at
+    left = math.inf if status.seconds_left is None else status.seconds_left
     plain: list[tuple[str, str, Value]] = [
         ("frames_total", "Game frames played in training.", status.frames),
         ("decisions_total", "Decisions made in training.", status.decisions),
         ("episodes_total", "Training episodes ended.", status.episodes),
         ("training_seconds_total", "Time spent training.", status.seconds),
+        ("training_left_seconds", "Time until the run's budget is spent.", left),
         ("learner_updates_total", "Gradient updates.", status.updates),
         ("learner_samples_total", "Transitions learned from.", status.samples),
         ("learner_target_syncs_total", "Copies to the target network.", status.target_syncs),

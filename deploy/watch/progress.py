@@ -57,7 +57,6 @@ class Progress:
         """Found since this start."""
         self.trained = False
         """Whether any game has been stepped since this start. The clock runs from then on."""
-        self._clock_stopped = False
         self._samples = 0
         self._epsilons: dict[WorkerId, float] = {}
         self._moments: deque[Moment] = deque()
@@ -74,11 +73,12 @@ class Progress:
         """The ends of the stretch that rates are measured over."""
         return self._moments[0], self._moments[-1]
 
-    def absorb(self, heartbeats: list[Heartbeat], now: float) -> None:
+    def absorb(self, heartbeats: list[Heartbeat], now: float, active: bool) -> None:
+        """Only active time counts as training: a run that lacks a worker spends no minutes."""
         self.trained |= any(
             isinstance(h.report, ActorReport) and h.report.decisions for h in heartbeats
         )
-        if self.trained and not self._clock_stopped:
+        if self.trained and active:
             self.seconds += now - self._moments[-1].time
         for heartbeat in heartbeats:
             done, total = self._absorb_report(heartbeat), self.stages[heartbeat.worker.role]
@@ -88,9 +88,6 @@ class Progress:
         self._moments.append(Moment(now, self.counts.frames, self._samples, self.stages.copy()))
         while len(self._moments) > 2 and now - self._moments[1].time >= RATE_WINDOW_SECONDS:
             self._moments.popleft()
-
-    def stop_clock(self) -> None:
-        self._clock_stopped = True
 
     def forget_actors_but(self, present: set[WorkerId]) -> None:
         self._epsilons = {actor: mean for actor, mean in self._epsilons.items() if actor in present}

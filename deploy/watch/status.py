@@ -3,15 +3,10 @@
 from pydantic import BaseModel
 
 from common.skill import Skill
+from deploy.run.claim import Holder
 from deploy.runtime import Role, WorkerInfo
 
-FILE = "status.json"
-UNITS: dict[Role, str] = {
-    "actor": "decisions",
-    "replay": "transitions",
-    "learner": "updates",
-    "evaluator": "decisions",
-}
+ENDED = ("finished", "stopped", "failed", "lost")
 
 
 class Stage(BaseModel):
@@ -27,7 +22,9 @@ class Stage(BaseModel):
 class Status(BaseModel):
     run: str
     state: str
-    """starting, filling, training, paused, saving, finished, stopped or failed."""
+    """starting, filling, training, paused, saving, or one of ENDED."""
+    written_at: float
+    driver: Holder
     seconds: float
     seconds_left: float | None
     frames: int
@@ -52,6 +49,8 @@ class Status(BaseModel):
     actors: int
     """Those that are running."""
     actors_wanted: int
+    spare_cores: int | None
+    """On one machine, those that no actor or learner thread has."""
     bottleneck: Role | None
     stages: dict[Role, Stage]
     workers: list[WorkerInfo]
@@ -60,6 +59,8 @@ class Status(BaseModel):
     checkpoint_saved_at: float | None
     save_failures: dict[str, int]
     metrics_url: str
+    answers: dict[str, str | None]
+    """To the latest requests to scale."""
 
 
 def find_bottleneck(stages: dict[Role, Stage]) -> Role | None:

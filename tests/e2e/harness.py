@@ -3,17 +3,21 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
+import urllib.request
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).parents[2]
+MANIFESTS = ROOT / "deploy" / "manifests"
 SMALL = [
     *("--preset", "state", "--network.width", "32", "--learner.batch-size", "64"),
     *("--actor.games", "32", "--evaluator.games", "16"),
@@ -21,10 +25,34 @@ SMALL = [
 ]
 
 
+def require(condition, what):
+    if not condition:
+        (pytest.fail if os.environ.get("FLAPX_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+
 def program(name):
-    if (path := shutil.which(name)) is None:
-        (pytest.fail if os.environ.get("FLAPX_REQUIRE_PROGRAMS") else pytest.skip)(f"needs {name}")
+    require(path := shutil.which(name), name)
     return path
+
+
+def require_namespaces():
+    command = [program("unshare"), "--net", "--mount", "true"]
+    require(subprocess.run(command, capture_output=True).returncode == 0, "root, for namespaces")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def scrape(status):
+    """By name, and by name and last label where there is one beside the run's."""
+    text = urllib.request.urlopen(status["metrics_url"], timeout=20).read().decode()
+    return {
+        "/".join([sample.name, *(v for k, v in sample.labels.items() if k != "run")]): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
 
 
 def flapx(*arguments, code=0, **options):
@@ -67,28 +95,45 @@ class Family:
             if (process.info["environ"] or {}).get("FLAPX_TEST_FAMILY") == self._mark
         ]
 
+    def spawn(self, command, output, **options):
+        with output.open("w") as file:
+            options |= {"stdout": file, "stderr": subprocess.STDOUT, "start_new_session": True}
+            return subprocess.Popen(list(map(str, command)), env=self.environment, **options)
+
     def signal(self, number):
         for process in self.processes():
             with suppress(psutil.NoSuchProcess):
                 process.send_signal(number)
 
 
-class LiveRun:
+class Watched:
+    """Has `status()`, which may be None, and `output`."""
+
+    def until(self, condition, seconds=90):
+        """Returns the first status that meets the condition."""
+
+        def met():
+            return (status := self.status()) and condition(status) and status
+
+        return eventually(met, seconds, lambda: f"{self.output}\n{self.status()}")
+
+    def learning(self, seconds=90):
+        """Waits until every worker runs, and then for more frames and updates."""
+        before = self.until(all_running, seconds)
+        return self.until(
+            lambda now: now["updates"] > before["updates"] and now["frames"] > before["frames"],
+            seconds,
+        )
+
+
+class LiveRun(Watched):
     def __init__(self, directory, *flags, prefix=(), **variables):
         self.directory = directory
         self.family = Family(**variables)
         self._output = directory.with_name(f"{directory.name}.{uuid4().hex[:6]}.out")
         self._stale = read_status(directory)
         command = [sys.executable, "-m", "deploy.local", "--run-dir", directory, *flags]
-        with self._output.open("w") as output:
-            self.process = subprocess.Popen(
-                [*prefix, *map(str, command)],
-                cwd=ROOT,
-                env=self.family.environment,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
+        self.process = self.family.spawn([*prefix, *command], self._output, cwd=ROOT)
 
     def __enter__(self):
         return self
@@ -101,23 +146,10 @@ class LiveRun:
     def output(self):
         return self._output.read_text()
 
-    def until(self, condition, seconds=90):
-        """Returns the first status that meets the condition."""
-
-        def met():
-            assert self.process.poll() is None, self.output
-            status = read_status(self.directory)
-            return status and status != self._stale and condition(status) and status
-
-        return eventually(met, seconds, lambda: f"{self.output}\n{read_status(self.directory)}")
-
-    def learning(self, seconds=90):
-        """Waits until every worker runs, and then for more frames and updates."""
-        before = self.until(lambda status: all_running(status), seconds)
-        return self.until(
-            lambda now: now["updates"] > before["updates"] and now["frames"] > before["frames"],
-            seconds,
-        )
+    def status(self):
+        assert self.process.poll() is None, self.output
+        status = read_status(self.directory)
+        return status if status != self._stale else None
 
     def wait(self, code=0, seconds=120):
         assert self.process.wait(seconds) == code, self.output
@@ -135,3 +167,7 @@ def checkpoints(directory, kind):
 
 def manifest(checkpoint):
     return json.loads((checkpoint / "manifest.json").read_text())
+
+
+def workers(status, role):
+    return [worker for worker in status["workers"] if worker["role"] == role]

@@ -1,0 +1,15 @@
+# One image for every node. On Linux, torch's own wheel brings the CUDA libraries.
+FROM python:3.11-slim-bookworm
+
+# KubeRay's health probes use wget.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends wget \
+    && rm -rf /var/lib/apt/lists/*
+
+COPY . /src
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[s3]" \
+    && useradd --create-home --uid 1000 flapx
+
+USER 1000
+WORKDIR /home/flapx
+CMD ["flapx", "--help"]

@@ -1,0 +1,29 @@
+"""An executor for the driver's writes."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from queue import SimpleQueue
+from typing import Any
+
+
+class Background(Executor):
+    """One thread, which unlike a ThreadPoolExecutor's cannot keep the process from exiting
+    while a store does not answer."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[tuple[Future, Callable[[], Any]]] = SimpleQueue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        self._queue.put((future, lambda: function(*args, **kwargs)))
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            future, call = self._queue.get()
+            try:
+                future.set_result(call())
+            except Exception as error:
+                future.set_exception(error)

@@ -1,0 +1,13 @@
+# For the Prometheus Operator: scrapes the driver, which runs in the head pod.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: flapx
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/part-of: flapx
+  podMetricsEndpoints:
+    - port: flapx-metrics
+      path: /metrics
+      interval: 10s

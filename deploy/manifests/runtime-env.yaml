@@ -1,0 +1,7 @@
+# For `ray job submit --runtime-env`. The job brings flapx's code; its dependencies must already
+# be on every node, from `pip install ".[s3]"` or the Dockerfile.
+excludes: [.git, .venv, /runs, /docs, /tests, /benchmarks, __pycache__]
+env_vars:
+  # `ray job stop` would otherwise kill the driver 3 s after asking it to save.
+  RAY_JOB_STOP_WAIT_TIME_S: "120"
+  PYTHONUNBUFFERED: "1"

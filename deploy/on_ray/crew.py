@@ -1,0 +1,104 @@
+"""Keeps the wanted workers running as Ray actors: launches, retires and replaces them."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+
+import ray
+from ray.actor import ActorHandle
+from ray.exceptions import RayTaskError
+
+from common.errors import FlapxError
+from common.reports import ActorReport
+from deploy.clock import AwakeClock
+from deploy.on_ray.allowance import RestartAllowance
+from deploy.on_ray.member import Failure, Member
+from deploy.runtime import Heartbeat, Role, WorkerId
+
+POLL_SECONDS = 0.5
+
+log = logging.getLogger("flapx")
+
+
+class Crew:
+    def __init__(self, launch: Callable[[WorkerId], ActorHandle]) -> None:
+        self._launch = launch
+        self._clock = AwakeClock()
+        self._allowance = RestartAllowance()
+        self._wanted: set[WorkerId] = set()
+        self.members: dict[WorkerId, Member] = {}
+        self.restarts: Counter[Role] = Counter()
+
+    def running(self, worker: WorkerId) -> Member | None:
+        member = self.members.get(worker)
+        return member if member is not None and member.running else None
+
+    def pending(self) -> set[WorkerId]:
+        return {worker for worker, member in self.members.items() if member.info.state == "pending"}
+
+    def reconcile(self, wanted: list[WorkerId]) -> None:
+        self._wanted = set(wanted)
+        for member in list(self.members.values()):
+            if member.id not in self._wanted and not member.running:
+                self.dismiss(member)
+            elif member.id not in self._wanted and not member.leaving:
+                member.leaving = True  # it first hands in what it has played
+                member.handle.ask.remote("leave")
+        for worker in wanted:
+            if worker not in self.members:
+                self.members[worker] = Member(worker, self._launch(worker), self._clock.now())
+
+    def stop_replacing(self) -> None:
+        self._wanted = set()
+
+    def dismiss(self, member: Member) -> None:
+        ray.kill(member.handle)
+        del self.members[member.id]
+
+    def dismiss_all(self) -> None:
+        for member in list(self.members.values()):
+            self.dismiss(member)
+
+    def listen(self, timeout: float) -> list[Heartbeat]:
+        now = self._clock.now()
+        for member in self.members.values():
+            if member.poll is None and now - member.polled_at >= POLL_SECONDS:
+                member.send_poll(now)
+        return self._gather(list(self.members.values()), timeout)
+
+    def last_words(self, workers: list[WorkerId], timeout: float) -> list[Heartbeat]:
+        """Polls afresh, after taking in any poll that was already on its way."""
+        heartbeats = self._gather(list(filter(None, map(self.running, workers))), timeout)
+        members = [member for member in map(self.running, workers) if member and not member.poll]
+        for member in members:
+            member.send_poll(self._clock.now())
+        return heartbeats + self._gather(members, timeout)
+
+    def _gather(self, members: list[Member], timeout: float) -> list[Heartbeat]:
+        polls = [member.poll for member in members if member.poll is not None]
+        answered = set(ray.wait(polls, num_returns=len(polls), timeout=timeout)[0])
+        now, heartbeats = self._clock.now(), []
+        for member in members:
+            news = member.read_poll(now) if member.poll in answered else member.check_for_hang(now)
+            if isinstance(news, Failure):
+                self._lose(member, news, now)
+            elif news is not None:
+                heartbeats.append(news)
+                if isinstance(news.report, ActorReport) and news.report.gone:
+                    self.dismiss(member)
+        return heartbeats
+
+    def _lose(self, member: Member, failure: Failure, now: float) -> None:
+        """The next `reconcile` launches its replacement."""
+        self.dismiss(member)
+        if isinstance(failure.error, RayTaskError) and isinstance(failure.error.cause, FlapxError):
+            raise failure.error.cause
+        if failure.error is not None:
+            log.debug("%s", failure.error)
+        if member.id not in self._wanted:
+            return
+        worked = 0.0 if member.running_since is None else now - member.running_since
+        if streak := self._allowance.spend(member.id, failure.error is not None, worked):
+            raise FlapxError(f"{member.id} failed {streak} times in a row; it {failure.summary}")
+        log.warning("%s %s; starting a new one", member.id, failure.summary)
+        self.restarts[member.id.role] += 1

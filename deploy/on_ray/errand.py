@@ -1,0 +1,81 @@
+"""Visits a run's desk from outside its cluster, by way of a short job on the head.
+
+So `status` and `scale` need only what `ray job submit` needs: the dashboard and the token.
+"""
+
+import json
+import logging
+import os
+import time
+from pathlib import Path
+
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobSubmissionClient
+
+from common import PACKAGES
+from common.errors import FlapxError, InputError
+from common.storage import Folder
+from deploy.desk import Desk
+from deploy.on_ray.connection import connected
+from deploy.on_ray.shelf import RayShelf
+from deploy.watch.status import Status
+
+QUESTION = "FLAPX_QUESTION"  # a variable, so that no path passes through a shell
+ANSWER = "flapx answer: "
+PATIENCE_SECONDS = 120
+
+
+def send(address: str, run: str, actors: int | None) -> Status:
+    """Asks for the run's status, or scales it if a number of actors is given."""
+    logging.disable(logging.WARNING)  # the job client narrates its uploads
+    os.environ["RAY_API_SERVER_ADDRESS"] = os.environ["RAY_ADDRESS"] = address  # they would win
+    root = Path(__file__).parents[2]
+    try:
+        client = JobSubmissionClient(address)
+        job = client.submit_job(
+            entrypoint=f"python -P -m {__name__}",
+            runtime_env={
+                "py_modules": [str(root / package) for package in PACKAGES],
+                "excludes": ["__pycache__"],
+                # As hex, since Ray would expand a $ in it.
+                "env_vars": {QUESTION: json.dumps([run, actors]).encode().hex()},
+            },
+        )
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not client.get_job_status(job).is_terminal():
+            if time.monotonic() > deadline:
+                client.stop_job(job)
+                raise FlapxError(f"{address} did not answer within {PATIENCE_SECONDS} s")
+            time.sleep(0.1)
+        output = client.get_job_logs(job).strip()
+        client.delete_job(job)
+    except AuthenticationError as error:
+        raise InputError(f"{address} needs the cluster's token in RAY_AUTH_TOKEN") from error
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"cannot use Ray's dashboard at {address}: {str(error).splitlines()[0]}"
+        ) from error
+
+    if ANSWER not in output:
+        raise FlapxError("the cluster could not answer: " + output.rpartition("\n")[2])
+    answer = json.loads(output.partition(ANSWER)[2].splitlines()[0])
+    if "error" in answer:
+        raise InputError(answer["error"])
+    return Status.model_validate(answer)
+
+
+def carry_out() -> None:
+    location, actors = json.loads(bytes.fromhex(os.environ[QUESTION]))
+    with connected("auto"):
+        try:
+            run = Folder.at(location)
+            desk = Desk(RayShelf.of(run))
+            desk = desk if desk.has_status() else Desk(run)
+            answer = (desk.status() if actors is None else desk.scale(actors)).model_dump_json()
+        except (FlapxError, OSError) as error:
+            answer = json.dumps({"error": str(error)})
+    print(ANSWER + answer)
+
+
+if __name__ == "__main__":
+    carry_out()

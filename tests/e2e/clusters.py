@@ -1,0 +1,122 @@
+"""Real Ray clusters, made with `ray start`, and jobs on them."""
+
+import json
+import os
+import secrets
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from uuid import uuid4
+
+from tests.e2e.harness import ROOT, Family, Watched, eventually, free_port, read_status
+
+PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+def documented_submit_command():
+    """Up to flapx's own flags, exactly as the manual prints it."""
+    text = (ROOT / "docs" / "cluster.md").read_text().replace("\\\n", " ")
+    line = next(line for line in text.splitlines() if line.startswith("ray job submit"))
+    return shlex.split(line.partition("--run-dir")[0])
+
+
+class Node:
+    def __init__(self, cluster, *flags, prefix=()):
+        self.family = Family(**cluster.variables)
+        self.output = cluster.home / f"node-{len(cluster.nodes)}.out"
+        common = "--block --disable-usage-stats --min-worker-port 0 --max-worker-port 0"
+        memory = ["--object-store-memory", 200 * 2**20]
+        ports = ["--dashboard-agent-listen-port", free_port()]
+        command = [*prefix, "ray", "start", *common.split(), *memory, *ports, *flags]
+        self.process = self.family.spawn(command, self.output, cwd=cluster.home)
+        cluster.nodes.append(self)
+        eventually(lambda: "runtime started" in self.output.read_text(), 90, self.output.read_text)
+
+    def holds(self, worker):
+        return worker["pid"] in {process.pid for process in self.family.processes()}
+
+    def kill(self):
+        eventually(lambda: self.family.signal(9) or not self.family.processes())
+        self.process.wait()
+
+
+class Cluster:
+    def __init__(self, head_cpus, host="127.0.0.1", prefix=(), **variables):
+        self.home = Path(tempfile.mkdtemp(prefix="fx", dir="/tmp"))  # Ray's sockets need it short
+        (self.home / "ray_bootstrap_config.yaml").write_text("{}")  # or it asks cloud metadata
+        self.prefix, self.nodes = prefix, []
+        self.gcs, self.dashboard = f"{host}:{free_port()}", f"http://127.0.0.1:{free_port()}"
+        self.variables = {
+            "HOME": str(self.home),
+            "PATH": PATH,
+            "RAY_AUTH_TOKEN": secrets.token_hex(16),
+            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1/",
+        } | variables
+        self.client = os.environ | self.variables | {"RAY_API_SERVER_ADDRESS": self.dashboard}
+        self._head_flags = [
+            *("--head", "--num-cpus", head_cpus, "--node-ip-address", host),
+            *("--temp-dir", self.home, "--port", self.gcs.rpartition(":")[2]),
+            *("--dashboard-port", self.dashboard.rpartition(":")[2]),
+            *("--ray-client-server-port", free_port()),
+        ]
+
+    def __enter__(self):
+        try:
+            self.head = Node(self, *self._head_flags, prefix=self.prefix)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for node in self.nodes:
+            node.kill()
+        shutil.rmtree(self.home, ignore_errors=True)
+
+    def add_node(self, *flags, prefix=()):
+        return Node(self, "--address", self.gcs, *flags, prefix=prefix)
+
+    def run(self, *command, code=0, **variables):
+        """As a user on the submitter's machine."""
+        command, environment = [*self.prefix, *map(str, command)], self.client | variables
+        result = subprocess.run(
+            command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=180
+        )
+        assert result.returncode == code, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+
+class Job(Watched):
+    def __init__(self, cluster, run_dir, *flags, read=read_status):
+        self.cluster, self.run_dir, self.id, self._read = cluster, run_dir, uuid4().hex, read
+        self._stale = read(run_dir)
+        command = documented_submit_command()
+        command[3:3] = ["--submission-id", self.id]
+        command = [*cluster.prefix, *command, "--run-dir", run_dir, *flags]
+        self._output = cluster.home / f"job-{self.id}.out"
+        self.submitter = Family(**cluster.client).spawn(command, self._output, cwd=ROOT)
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def status(self):
+        assert self.submitter.poll() is None, self.output
+        status = self._read(self.run_dir)
+        return status if status != self._stale else None
+
+    def remote_status(self):
+        return json.loads(self.cluster.run("flapx", "status", self.run_dir, "--json"))
+
+    def stop(self):
+        self.cluster.run("ray", "job", "stop", self.id)
+        return self.wait("was stopped", "STOPPED")
+
+    def wait(self, *endings):
+        self.submitter.wait(180)
+        assert any(ending in self.output for ending in endings), self.output
+        assert "Traceback" not in self.output
+        return self._read(self.run_dir)

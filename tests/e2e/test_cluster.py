@@ -1,0 +1,103 @@
+"""`ray job submit` on a real cluster with token authentication: a head, and a node of workers."""
+
+import os
+import signal
+
+import pytest
+
+from common import settings
+from deploy.on_ray.cluster_site import choose_learner_node
+from tests.e2e.clusters import Cluster, Job
+from tests.e2e.harness import SMALL, checkpoints, eventually, manifest, scrape, workers
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """The second node offers a GPU that may not be there: enough to draw the learner to it."""
+    with Cluster(head_cpus=2) as cluster:
+        cluster.gpu_node = cluster.add_node("--num-cpus", 2, "--num-gpus", 1)
+        yield cluster
+
+
+def test_the_life_of_a_job(cluster, tmp_path):
+    directory, flags = tmp_path / "a run é", [*SMALL, "--actors", 1, "--frames", 10**9]
+    job = Job(cluster, directory, *flags)
+    status = job.learning(180)
+    for role in ("learner", "replay"):
+        assert cluster.gpu_node.holds(*workers(status, role))
+    assert cluster.head.holds(*workers(status, "actor"))
+
+    assert "actors: 1 -> 4" in cluster.run("flapx", "scale", directory, 4)
+    job.until(lambda status: status["actors"] == 3)
+    remote = job.remote_status()
+    assert [w["state"] for w in workers(remote, "actor")].count("pending") == 1
+    eventually(
+        lambda: "1 of 4 actors need 1 CPU each, but the cluster has 0 of 4 CPU" in job.output
+    )
+    assert "token" in cluster.run("flapx", "status", directory, code=2, RAY_AUTH_TOKEN="wrong")
+    assert "no run" in cluster.run("flapx", "status", tmp_path / "other", code=2)
+    cluster.run("flapx", "scale", directory, 2)
+
+    stopped = job.stop()
+    assert stopped["state"] == job.remote_status()["state"] == "stopped"
+    assert manifest(*checkpoints(directory, "final"))["updates"] == stopped["updates"] > 0
+
+    again = Job(cluster, directory, *flags)  # the same command continues, with the scaled count
+    status = again.learning()
+    assert status["actors"] == 2 and status["frames"] > stopped["frames"]
+    os.kill(status["driver"]["pid"], signal.SIGTERM)
+    assert again.wait("failed")["state"] == "stopped" and again.submitter.returncode != 0
+
+
+def test_two_runs_share_the_cluster(cluster, tmp_path):
+    flags = [*SMALL, "--actors", 1, "--learner.device", "cpu"]
+    first = Job(cluster, tmp_path / "first", *flags, "--env.frame-skip", 1)
+    first.learning()
+    second = Job(cluster, tmp_path / "second", *flags, "--env.frame-skip", 3, "--minutes", 0.1)
+    one, other = first.learning(), second.learning()
+    assert scrape(one)["flapx_actors"] == 1 and one["metrics_url"] != other["metrics_url"]
+    finished = second.wait("succeeded")
+    assert finished["state"] == "finished" and finished["frames"] > 2.9 * finished["decisions"]
+    first.learning()
+    stopped = first.stop()
+    assert stopped["frames"] == stopped["decisions"]
+    assert not any(stage["restarts"] for stage in stopped["stages"].values())
+
+
+def test_a_relative_run_directory_is_refused(cluster):
+    job = Job(cluster, "runs/lost", read=lambda _: None)
+    job.wait("would be lost with the job's temporary files")
+    assert job.submitter.returncode != 0
+
+
+def test_a_request_that_cannot_be_placed_says_so_and_waits_for_growth(cluster, tmp_path):
+    flags = [*SMALL, "--learner.threads", 3, "--learner.device", "cpu", "--frames", 1000]
+    refused = Job(cluster, tmp_path / "run", *flags, "--cluster.wait-seconds", 1)
+    assert refused.wait("failed")["state"] == "failed"
+    assert (
+        "needs 3 CPU on one node, but the cluster has 4 of 4 CPU and 1 of 1 GPU" in refused.output
+    )
+
+    job = Job(cluster, tmp_path / "run", *flags, "--cluster.wait-seconds", 600)
+    eventually(lambda: "waiting for up to 600 s for it to grow" in job.output)
+    cluster.add_node("--num-cpus", 3)
+    assert job.wait("succeeded")["state"] == "finished"
+
+
+@pytest.mark.parametrize(
+    ("changes", "chosen"),
+    [
+        ({}, "gpu"),
+        ({"learner.device": "cpu"}, "head"),
+        ({"learner.threads": 8}, "large"),
+        ({"learner.threads": 8, "learner.device": "cuda"}, None),
+    ],
+)
+def test_which_node_the_learner_prefers(changes, chosen):
+    sizes = {"head": (2, 0), "gpu": (4, 1), "large": (16, 0), "dead": (32, 8)}
+    nodes = [
+        {"NodeID": name, "Alive": name != "dead", "Resources": {"CPU": c, "GPU": g, "memory": c}}
+        for name, (c, g) in sizes.items()
+    ]
+    node = choose_learner_node(nodes, settings.from_preset(changes), "head")
+    assert (node and node["NodeID"]) == chosen
