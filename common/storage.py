@@ -75,15 +75,12 @@ class Folder:
 
     def write(self, name: str, data: bytes, exclusive: bool = False) -> None:
         """An exclusive write raises FileExistsError instead of replacing a file."""
-        if not self.is_local:  # an object store shows an object only once it is whole
-            self.guard()
-            mode = "create" if exclusive else "overwrite"
-            with _as_os_error():
-                self.fs.pipe_file(f"{self.path}/{name}", data, mode=mode)
-            return
+        self.guard()
+        (self._write_file if self.is_local else self._write_object)(name, data, exclusive)
+
+    def _write_file(self, name: str, data: bytes, exclusive: bool) -> None:
         target = Path(self.path, name)
         partial = target.with_name(f".{name}.{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
-        self.guard()
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
@@ -96,6 +93,22 @@ class Folder:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+    @_as_os_error()
+    def _write_object(self, name: str, data: bytes, exclusive: bool) -> None:
+        """An object store shows an object only once it is whole."""
+        path = f"{self.path}/{name}"
+        try:
+            self.fs.pipe_file(path, data, mode="create" if exclusive else "overwrite")
+        except OSError as error:
+            if exclusive and self.fs.exists(path):  # stores word this refusal in many ways
+                raise FileExistsError(path) from error
+            raise
+
+    def remove_partial_files(self) -> None:
+        """Those of a writer that died. One that was only frozen can then not finish its write."""
+        for path in Path(self.path).rglob(f".*{PARTIAL_SUFFIX}") if self.is_local else []:
+            path.unlink(missing_ok=True)
 
     def remove(self, name: str) -> None:
         """Removes a file, or a folder of files."""

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 
 from actors.envs.observations import game_spec
 from common.config import Config
@@ -41,9 +40,9 @@ def train(plan: Plan, site: Site) -> bool:
         )
         exporter = enter(Exporter(config.metrics_host, config.metrics_port))
         try:
-            claim = enter(Claim(plan.folder))
+            claim = enter(Claim(Folder.at(plan.run_dir)))
         except OSError as error:
-            raise InputError(f"--run-dir: cannot write to {plan.folder}: {error}") from error
+            raise InputError(f"--run-dir: cannot write to {plan.run_dir}: {error}") from error
         run = claim.folder
         log_file = LogFile(run, claim.start)
         enter(_logging_to(log_file))
@@ -55,7 +54,7 @@ def train(plan: Plan, site: Site) -> bool:
         if not budget_spent(config, progress):
             stop = enter(StopSignal())
             record.write(run, plan.config, plan.scaled_to, config, claim.start)
-            log.info("%s", _introduction(run, config, exporter.url))
+            log.info("%s", _introduction(plan.run_dir, config, exporter.url))
             with site.open(config, spec) as runtime, display:
                 stop.install()
                 saver = Saver(config, claim, log_file, progress, runtime, resumed.learner)
@@ -75,7 +74,7 @@ def train(plan: Plan, site: Site) -> bool:
                 Driver(
                     config, claim, runtime, progress, saver, observer, reception, stop, check_scale
                 ).run()
-        log.info("%s", _summary(run, config, progress, site))
+        log.info("%s", _summary(plan.run_dir, config, progress, site))
         with suppress(OSError):
             log_file.save()
         return budget_spent(config, progress)
@@ -91,24 +90,18 @@ def _logging_to(handler: logging.Handler) -> Iterator[None]:
         log.removeHandler(handler)
 
 
-def _as_typed(run: Folder) -> str:
-    path = Path(run.path)
-    nearby = run.is_local and path.is_relative_to(Path.cwd())
-    return shlex.quote(str(path.relative_to(Path.cwd()) if nearby else run))
-
-
-def _introduction(run: Folder, config: Config, metrics_url: str) -> str:
+def _introduction(run_dir: str, config: Config, metrics_url: str) -> str:
     game = "the simulator" if config.env.simulated else "the real game"
     return (
-        f"run:     {_as_typed(run)}\n"
+        f"run:     {run_dir}\n"
         f"setup:   {config.env.observation} from {game}, {config.actors} x {config.actor.games} "
         f"games, learner on {config.learner.device}\n"
         f"metrics: {metrics_url}"
     )
 
 
-def _summary(run: Folder, config: Config, progress: Progress, site: Site) -> str:
-    counts, where, finished = progress.counts, _as_typed(run), budget_spent(config, progress)
+def _summary(run_dir: str, config: Config, progress: Progress, site: Site) -> str:
+    counts, where, finished = progress.counts, shlex.quote(run_dir), budget_spent(config, progress)
     lines = [
         f"\n{'Finished' if finished else 'Stopped'} after {clock_time(progress.seconds)} of "
         f"training: {counts.frames:,} frames, {counts.episodes:,} episodes, "

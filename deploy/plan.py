@@ -24,7 +24,8 @@ FREE = ("env.backend", "env.score_limit", "env.frame_limit")
 
 @dataclass(frozen=True)
 class Plan:
-    folder: Folder
+    run_dir: str
+    """As the user would type it."""
     config: Config
     """As asked for: what depends on the machine is still open."""
     resume: str | None
@@ -36,12 +37,12 @@ class Plan:
 def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
     if resume is None:
         config = settings.from_preset(given)
-        folder = Folder.at(run_dir or _unused_directory(config.preset))
-        record.require_vacant(folder)
-        return Plan(folder, config, None)
+        run_dir = run_dir or str(_unused_directory(config.preset))
+        record.require_vacant(Folder.at(run_dir))
+        return Plan(run_dir, config, None)
 
-    folder = Folder.at(run_dir or _latest_directory())
-    earlier = record.read(folder)
+    run_dir = run_dir or str(_latest_directory())
+    earlier = record.read(Folder.at(run_dir))
     stored = settings.as_layer(settings.build(earlier.settings))
     config = settings.build(stored, given)
     for name, value in settings.as_layer(config).items():
@@ -49,7 +50,7 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
             raise InputError(
                 f"{name}: this run has {stored[name]}, which a resume cannot change to {value}"
             )
-    return Plan(folder, config, resume, None if "actors" in given else earlier.scaled_to)
+    return Plan(run_dir, config, resume, None if "actors" in given else earlier.scaled_to)
 
 
 def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Plan:

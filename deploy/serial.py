@@ -12,6 +12,7 @@ from actors.evaluator import Evaluator
 from common.config import Config
 from common.errors import InputError
 from common.messages import Weights, WeightsId
+from common.protocols import Worker
 from common.spec import Spec
 from deploy.runtime import (
     EVALUATOR,
@@ -56,6 +57,7 @@ class SerialRuntime:
         self._config = config
         self._spec = spec
         self.actors = config.actors or 1
+        self._workers: dict[WorkerId, Worker] = {}
         self.restarts: Counter[Role] = Counter()
 
     def start(self, origins: Origins) -> None:

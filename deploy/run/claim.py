@@ -96,6 +96,7 @@ class Claim:
         for name in claims.names():
             if name < _file(self.start):
                 claims.remove(name)
+        self._run.remove_partial_files()
         self._renewer.start()
         return self
 

@@ -88,6 +88,10 @@ class Cluster:
         assert result.returncode == code, result.stdout + result.stderr
         return result.stdout + result.stderr
 
+    def flapx(self, *arguments, **options):
+        """Through the dashboard, though here the run directory is within reach too."""
+        return self.run("flapx", *arguments, "--address", self.dashboard, **options)
+
 
 class Job(Watched):
     def __init__(self, cluster, run_dir, *flags, read=read_status):
@@ -101,7 +105,7 @@ class Job(Watched):
 
     @property
     def output(self):
-        return self._output.read_text()
+        return self._output.read_text().partition("Running entrypoint")[2]
 
     def status(self):
         assert self.submitter.poll() is None, self.output
@@ -109,7 +113,7 @@ class Job(Watched):
         return status if status != self._stale else None
 
     def remote_status(self):
-        return json.loads(self.cluster.run("flapx", "status", self.run_dir, "--json"))
+        return json.loads(self.cluster.flapx("status", self.run_dir, "--json"))
 
     def stop(self):
         self.cluster.run("ray", "job", "stop", self.id)

@@ -27,16 +27,16 @@ def test_the_life_of_a_job(cluster, tmp_path):
         assert cluster.gpu_node.holds(*workers(status, role))
     assert cluster.head.holds(*workers(status, "actor"))
 
-    assert "actors: 1 -> 4" in cluster.run("flapx", "scale", directory, 4)
+    assert "actors: 1 -> 4" in cluster.flapx("scale", directory, 4)
     job.until(lambda status: status["actors"] == 3)
     remote = job.remote_status()
     assert [w["state"] for w in workers(remote, "actor")].count("pending") == 1
     eventually(
         lambda: "1 of 4 actors need 1 CPU each, but the cluster has 0 of 4 CPU" in job.output
     )
-    assert "token" in cluster.run("flapx", "status", directory, code=2, RAY_AUTH_TOKEN="wrong")
-    assert "no run" in cluster.run("flapx", "status", tmp_path / "other", code=2)
-    cluster.run("flapx", "scale", directory, 2)
+    assert "token" in cluster.flapx("status", directory, code=2, RAY_AUTH_TOKEN="wrong")
+    assert "no run" in cluster.flapx("status", tmp_path / "other", code=2)
+    cluster.flapx("scale", directory, 2)
 
     stopped = job.stop()
     assert stopped["state"] == job.remote_status()["state"] == "stopped"

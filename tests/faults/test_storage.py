@@ -145,7 +145,7 @@ def test_a_job_on_s3_outlives_an_outage_and_continues(s3, long):
         s3.signal(signal.SIGSTOP) if long else s3.kill()
         eventually(lambda: scrape(before)[FAILURES], 120)
         eventually(lambda: "could not save the checkpoint" in job.output)
-        during = job.remote_status()  # which needs no store
+        during = json.loads(cluster.run("flapx", "status", url, "--json"))  # needs no store
         assert during["state"] == "training" and during["updates"] > before["updates"]
         s3.signal(signal.SIGCONT) if long else s3.start()
 
