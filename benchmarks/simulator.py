@@ -60,9 +60,11 @@ def rate(play: Play, unit: int, seconds: float = 1.0) -> float:
 
 def main() -> None:
     pixels, state = (settings.from_preset({"preset": name}) for name in ("pixels", "state"))
+    state12 = settings.from_preset({"preset": "state", "env.observation": "state12"})
     for name, unit, real, config in [
         ("pixel observations", 0, batched(pixels, "real", 4), pixels),
-        ("state frames", 1, bare(state), state),
+        ("state frames, 12 values", 1, bare(state12), state12),
+        ("state frames, 5 values", 1, bare(state), state),
     ]:
         simulated = batched(config, "simulator", config.actor.games)
         rate(simulated, unit, 0.2)  # compiles

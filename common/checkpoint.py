@@ -129,7 +129,6 @@ def find(run: Folder, name: str) -> list[Folder]:
     if name in kinds:
         found = committed(run, kinds[name])
     else:
-        name = Folder.at(name).name  # its whole path will do too
         found = [run / "checkpoints" / name] if name in (run / "checkpoints").names() else []
     if not found:
         present = ", ".join((run / "checkpoints").names()) or "none"

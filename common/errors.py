@@ -11,3 +11,8 @@ class InputError(FlapxError):
     """A setting, path or file that the user gave cannot be used."""
 
     exit_code = 2
+
+
+def last_line(message: object) -> str:
+    """Of a library's long error or a traceback, which is where the cause stands."""
+    return str(message).strip().rpartition("\n")[2]

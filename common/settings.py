@@ -1,6 +1,7 @@
 """Builds a Config from layers (preset, file, flags), and says in one line what is wrong."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
@@ -53,6 +54,7 @@ def read_preset(name: str) -> Layer:
 
 
 def read_file(path: Path) -> Layer:
+    path = Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises on an unknown user)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is over the limit of 1 MiB for a config file")

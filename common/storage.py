@@ -16,6 +16,13 @@ from common.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 
 
+def local_path(typed: str) -> Path:
+    try:
+        return Path(typed).expanduser()
+    except RuntimeError as error:
+        raise InputError(f"{typed}: there is no such home directory") from error
+
+
 @contextmanager
 def _as_os_error() -> Iterator[None]:
     """Each kind of store has exceptions of its own."""
@@ -38,7 +45,7 @@ class Folder:
     def at(cls, location: str | os.PathLike[str]) -> Self:
         location = os.fspath(location)
         if "://" not in location:
-            return cls(LocalFileSystem(), Path(location).expanduser().resolve().as_posix())
+            return cls(LocalFileSystem(), local_path(location).resolve().as_posix())
         try:
             # Others write here too, so a remembered listing would be wrong.
             fs, path = fsspec.url_to_fs(location, use_listings_cache=False)

@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from common.config import Config
+from common.errors import FlapxError
 from deploy.clock import AwakeClock
 from deploy.reception import Reception
 from deploy.run.claim import Claim
 from deploy.run.saver import Saver
-from deploy.runtime import Heartbeat, Runtime, can_train
+from deploy.runtime import Heartbeat, Runtime, Unavailable, can_train
 from deploy.signals import StopSignal
 from deploy.watch.observer import Observer
 from deploy.watch.progress import Progress
@@ -47,12 +49,17 @@ class Driver:
         try:
             self.runtime.start(self.saver)
             self._absorb([])  # or the time that starting took would count as training
-            self._train()
+            try:
+                self._train()
+            except FlapxError:
+                with suppress(FlapxError):  # keep what a sound learner holds
+                    self._wind_down()
+                raise
             self._wind_down()
             state = "finished" if self.finished else "stopped"
         except Exception:
             log.debug("the run failed", exc_info=True)
-            self.saver.save_records()
+            self.saver.save_records(self.observer.refresh)
             raise
         finally:
             self.observer.conclude(state)
@@ -77,17 +84,23 @@ class Driver:
         self.saver.remember_actors(actors)
 
     def _wind_down(self) -> None:
+        self.observer.saving = True
         self._absorb(self.runtime.halt())
-        self.observer.refresh("saving")
-        if self.progress.trained:
-            self.progress.add_history_row()
-            if not self.stop.requested:
-                judged = self.runtime.judge_last(lambda: self.stop.requested)
-                self.progress.absorb(judged, self.clock.now(), active=False)
-            self.saver.save_final()
-        self.saver.save_records()
-        if self.progress.trained:
-            self.saver.save_replay()
+        if not self.progress.trained:
+            return
+        self.progress.add_history_row()
+        if self.finished:
+            judged = self.runtime.judge_last(self._refresh_and_ask_whether_to_stop)
+            self.progress.absorb(judged, self.clock.now(), active=False)
+        error = self.saver.save_final(self.observer.refresh)
+        if isinstance(error, Unavailable) and not self.finished:
+            log.warning("the learner is not running, so the last checkpoint stands")
+        elif error is not None:
+            raise FlapxError(f"could not save the final checkpoint: {error}")
+
+    def _refresh_and_ask_whether_to_stop(self) -> bool:
+        self.observer.refresh()
+        return self.stop.requested
 
     def _absorb(self, heartbeats: list[Heartbeat]) -> None:
         self.progress.absorb(heartbeats, self.clock.now(), can_train(self.runtime.workers()))

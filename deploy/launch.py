@@ -53,7 +53,7 @@ def train(plan: Plan, site: Site) -> bool:
         progress = Progress(resumed)
         if not budget_spent(config, progress):
             stop = enter(StopSignal())
-            record.write(run, plan.config, plan.scaled_to, config, claim.start)
+            record.write(run, plan, config, claim.start)
             log.info("%s", _introduction(plan.run_dir, config, exporter.url))
             with site.open(config, spec) as runtime, display:
                 stop.install()

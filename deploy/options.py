@@ -50,7 +50,7 @@ def add_resume(parser: argparse.ArgumentParser, text: str) -> None:
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="Settings from a file.")
+    parser.add_argument("--config", metavar="FILE.toml", help="Settings from a file.")
     parser.usage = "%(prog)s [--preset NAME] [--run-dir DIR] [--SECTION.SETTING VALUE] ..."
     parser.epilog = "Settings apply in the order preset, file, flags. [Values] are those of pixels."
     defaults = settings.as_layer(settings.from_preset())
@@ -76,5 +76,5 @@ def given_settings(arguments: argparse.Namespace) -> settings.Layer:
     """What the user's file and flags say, without the preset."""
     names = dict(settings.setting_fields())
     flags = {name: value for name, value in vars(arguments).items() if name in names}
-    from_file = settings.read_file(arguments.config.expanduser()) if arguments.config else {}
+    from_file = settings.read_file(Path(arguments.config)) if arguments.config is not None else {}
     return settings.merge(from_file, flags)

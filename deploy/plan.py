@@ -2,13 +2,13 @@
 
 import time
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
+from secrets import token_hex
 
 from common import settings
 from common.config import Config
 from common.errors import InputError
-from common.storage import Folder
+from common.storage import Folder, local_path
 from deploy.run import record
 
 RUNS = Path("runs")
@@ -35,13 +35,23 @@ class Plan:
 
 
 def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
+    for flag, value in (("--run-dir", run_dir), ("--resume", resume)):
+        if value == "":  # likely an unset shell variable, so do not guess
+            raise InputError(f"{flag}: its value is empty")
     if resume is None:
         config = settings.from_preset(given)
-        run_dir = run_dir or str(_unused_directory(config.preset))
+        run_dir = run_dir or str(
+            RUNS / f"{config.preset}-{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
+        )
         record.require_vacant(Folder.at(run_dir))
         return Plan(run_dir, config, None)
 
-    run_dir = run_dir or str(_latest_directory())
+    if "/" in resume.rstrip("/"):  # a checkpoint's path, which also says which run it is of
+        its_run, _, name = str(Folder.at(resume)).rpartition("/checkpoints/")
+        if not its_run or (run_dir and str(Folder.at(run_dir)) != its_run):
+            raise InputError(f"--resume: {resume} is not a checkpoint of {run_dir or 'a run'}")
+        run_dir, resume = run_dir or its_run, name
+    run_dir, resume = run_dir or str(_latest_directory()), resume.rstrip("/")
     earlier = record.read(Folder.at(run_dir))
     stored = settings.as_layer(settings.build(earlier.settings))
     config = settings.build(stored, given)
@@ -56,7 +66,7 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
 def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Plan:
     """The same command starts the run or continues it."""
     folder = Folder.at(run_dir)
-    relative = "://" not in run_dir and not Path(run_dir).expanduser().is_absolute()
+    relative = "://" not in run_dir and not local_path(run_dir).is_absolute()
     if relative or JOB_COPIES in folder.path.split("/") or run_dir.startswith("memory://"):
         raise InputError(
             f"--run-dir: {run_dir} would be lost with the job's temporary files; "
@@ -64,16 +74,24 @@ def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Pl
         )
     if not record.exists(folder) and resume in (None, "newest"):
         return make_plan(run_dir, None, given)
-    plan, earlier = make_plan(run_dir, resume or "newest", given), record.read(folder)
-    if plan.config.actors == earlier.settings.get("actors"):  # a retry does not undo `flapx scale`
-        return replace(plan, scaled_to=earlier.scaled_to)
-    return plan
+    plan = make_plan(run_dir, "newest" if resume is None else resume, given)
+    # A retry undoes neither `flapx scale` nor what was learned since going back to a checkpoint.
+    earlier = record.read(folder)
+    if plan.config.actors == earlier.settings.get("actors"):
+        plan = replace(plan, scaled_to=earlier.scaled_to)
+    went_back = [start["start"] for start in earlier.starts if start["resume"] == plan.resume]
+    return (
+        replace(plan, resume="newest")
+        if went_back and _saved_since(folder, went_back[-1])
+        else plan
+    )
 
 
-def _unused_directory(preset: str) -> Path:
-    stem = f"{preset}-{time.strftime('%Y%m%d-%H%M%S')}"
-    candidates = (RUNS / (f"{stem}-{number}" if number > 1 else stem) for number in count(1))
-    return next(path for path in candidates if not path.exists())
+def _saved_since(run: Folder, start: int) -> bool:
+    from common import checkpoint  # imports torch, which a refusal should not wait for
+
+    saved = checkpoint.committed(run, checkpoint.RESUMABLE)
+    return bool(saved) and int(saved[0].name.partition("-")[0]) >= start
 
 
 def _latest_directory() -> Path:

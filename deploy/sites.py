@@ -58,7 +58,7 @@ class ThisMachine:
             from deploy.on_ray.placement import SharedCores
             from deploy.on_ray.runtime import RayRuntime
 
-            with RayRuntime(config, spec, SharedCores(config)) as runtime:
+            with RayRuntime(config, spec, SharedCores()) as runtime:
                 yield runtime
 
 

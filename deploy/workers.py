@@ -50,7 +50,16 @@ class Blueprint:
         if self.id.role == "learner":
             from learner.trainer import Trainer
 
-            return Trainer(config, spec, incarnation, replay, board, executor, self.learner_state)
+            return Trainer(
+                config,
+                spec,
+                incarnation,
+                replay,
+                board,
+                executor,
+                self.learner_state,
+                self.decisions,
+            )
 
         if self.id.role == "evaluator":
             from actors.evaluator import Evaluator

@@ -34,6 +34,7 @@ class Trainer:
         board: WeightBoard,
         executor: Executor,
         state: dict[str, Any] | None = None,
+        decisions: int = 0,
     ) -> None:
         self._config = config.learner
         device = config.learner.device
@@ -43,7 +44,7 @@ class Trainer:
         self._publisher = Publisher(config.learner, self.rule.online, board, executor, incarnation)
         self._prefetcher = Prefetcher(replay, spec, executor)
         self._unreported: list[tuple[float, float]] = []
-        self._decisions = 0
+        self._decisions = decisions
         self.updates = self.samples = self.target_syncs = 0
         if state is not None:
             self._restore(state)

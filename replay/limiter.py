@@ -16,7 +16,7 @@ class RateLimiter:
         return not self._missing
 
     def can_insert(self, transitions: int) -> bool:
-        return self._owed + (transitions - self._missing) * self._ratio <= self._band
+        return not self.filled or self._owed + transitions * self._ratio <= self._band
 
     def can_sample(self, samples: int) -> bool:
         return self.filled and self._owed - samples >= -self._band

@@ -95,7 +95,7 @@ class ReplayServer:
         return snapshots.export_page(self.store, first_frame)
 
     def restore(self, page: bytes) -> None:
-        snapshots.import_page(self.store, page)
+        snapshots.import_page(self.store, page, uniform=not self._alpha)
         self._restart_limiter()
 
     def _restart_limiter(self) -> None:

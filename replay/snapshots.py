@@ -45,12 +45,13 @@ def export_page(store: TransitionStore, first_frame: int) -> Page | None:
     return Page(frames, msgpack.packb(records), store.frames)
 
 
-def import_page(store: TransitionStore, data: bytes) -> None:
+def import_page(store: TransitionStore, data: bytes, uniform: bool) -> None:
     """Pages must come in order, with none missing in between."""
     dtype = store.transitions(range(0)).dtype
     for record in msgpack.unpackb(data):
+        priorities = np.frombuffer(record["priorities"], "<f4")
         store.add(
             FrameBlock(record["first"], record["count"], record["frames"]),
             np.frombuffer(zstandard.decompress(record["transitions"]), dtype),
-            np.frombuffer(record["priorities"], "<f4"),
+            np.ones_like(priorities) if uniform else priorities,
         )

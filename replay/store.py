@@ -43,10 +43,10 @@ class TransitionStore:
         if not self._entries:
             self.frames = range(block.first, block.first)
         assert block.first == self.frames.stop, "frames must be numbered consecutively"
-        while (
-            len(self.frames) + block.count > self.capacity
-            or len(self.keys) + len(transitions) > self.capacity
-        ):
+        while max(len(self.frames) + block.count, len(self) + len(transitions)) > self.capacity:
+            if not self._entries:  # a saved chunk that is larger than today's whole capacity
+                self.frames = range(block.end, block.end)
+                return
             self._evict()
         keys = range(self.keys.stop, self.keys.stop + len(transitions))
         slots = self._slots(keys)

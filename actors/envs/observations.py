@@ -1,5 +1,6 @@
 """From what the game shows to what the network sees, and from a decision to key presses."""
 
+import numba
 import numpy as np
 
 from actors.envs.rules import BIRD_X, PIPE_WIDTH
@@ -31,12 +32,16 @@ def frame_actions(config: EnvConfig, action: int) -> list[int]:
     return [action] + [action if config.action_rule == "hold" else 0] * (config.frame_skip - 1)
 
 
+@numba.njit(cache=True, nogil=True)
 def five_values(states: np.ndarray) -> np.ndarray:
     """From rows of 12 values: height, velocity, distance to the next pipe, and its gap's edges."""
-    passed = states[:, 0] < (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH
-    pipe = np.where(passed[:, np.newaxis], states[:, 3:6], states[:, 0:3])
-    pipe[:, 0] -= BIRD_X / SCREEN_WIDTH
-    return np.concatenate([states[:, 9:11], pipe], axis=1)
+    values = np.empty((len(states), 5), states.dtype)
+    for row in range(len(states)):
+        pipe = 3 if states[row, 0] < (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH else 0
+        values[row, 0], values[row, 1] = states[row, 9], states[row, 10]
+        values[row, 2] = states[row, pipe] - BIRD_X / SCREEN_WIDTH
+        values[row, 3], values[row, 4] = states[row, pipe + 1], states[row, pipe + 2]
+    return values
 
 
 class Observer:

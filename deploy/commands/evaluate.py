@@ -55,7 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
         episodes, max_pipes = episodes or DEFAULT_EPISODES, max_pipes or DEFAULT_MAX_PIPES
     else:
         seconds = seconds or DEFAULT_SECONDS
-    backend = "simulator" if arguments.simulator and not agent.config.env.frame_max else "real"
+    can_simulate = agent.config.env.model_copy(update={"backend": "auto"}).simulated
+    backend = "simulator" if arguments.simulator and can_simulate else "real"
     started = shown = time.monotonic()
 
     with StopSignal() as stop, Console(stderr=True).status("flying") as spinner:

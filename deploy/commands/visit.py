@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,8 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def visit(arguments: argparse.Namespace, actors: int | None = None) -> "Status":
+    from common.storage import Folder, local_path
+
     address = arguments.address
-    if address is None and not Path(arguments.run).expanduser().exists():
+    if address is None and not local_path(arguments.run).exists():
         known = (os.environ.get(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"))
         address = next((value for value in known if value.startswith("http")), None)
     if address is not None:
@@ -28,7 +29,6 @@ def visit(arguments: argparse.Namespace, actors: int | None = None) -> "Status":
 
         return send(address if "://" in address else f"http://{address}", arguments.run, actors)
 
-    from common.storage import Folder
     from deploy.desk import Desk
 
     desk = Desk(Folder.at(arguments.run))

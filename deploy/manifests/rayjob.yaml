@@ -19,6 +19,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: 2.61.0
+    enableInTreeAutoscaling: true  # so that `flapx scale` brings pods
     authOptions:
       mode: token
       secretName: flapx-ray-token

@@ -2,22 +2,30 @@
 
 from collections import Counter
 
-from deploy.runtime import WorkerId
+from deploy.runtime import LEARNER, WorkerId
 
-# (failures in a row that end the run, seconds of work that break the row)
-ERRORS = (3, 600.0)
-DEATHS = (10, 30.0)
+MOST_ERRORS, MOST_DEATHS = 3, 10
+HEALTHY_SECONDS = 600.0
+USEFUL_SECONDS = 3.0
 
 
 class RestartAllowance:
+    """Counts failures in a row. A row of deaths is broken by any work that lasts: for the learner
+    that means a checkpoint. A row of its own errors is broken only by a long good spell."""
+
     def __init__(self) -> None:
-        self._streaks: Counter[tuple[WorkerId, bool]] = Counter()
+        self._errors: Counter[WorkerId] = Counter()
+        self._deaths: Counter[WorkerId] = Counter()
+
+    def note_checkpoint(self) -> None:
+        self._deaths[LEARNER] = 0
 
     def spend(self, worker: WorkerId, own_error: bool, worked_seconds: float) -> int | None:
         """Records a failure. If the allowance is used up, returns how many came in a row."""
-        for kind, (_, healthy_seconds) in ((True, ERRORS), (False, DEATHS)):
-            if worked_seconds >= healthy_seconds:
-                del self._streaks[worker, kind]
-        self._streaks[worker, own_error] += 1
-        streak, (limit, _) = self._streaks[worker, own_error], ERRORS if own_error else DEATHS
-        return streak if streak >= limit else None
+        if worked_seconds >= HEALTHY_SECONDS:
+            self._errors[worker] = self._deaths[worker] = 0
+        elif worked_seconds >= USEFUL_SECONDS and worker != LEARNER:
+            self._deaths[worker] = 0
+        row, limit = (self._errors, MOST_ERRORS) if own_error else (self._deaths, MOST_DEATHS)
+        row[worker] += 1
+        return row[worker] if row[worker] >= limit else None

@@ -11,7 +11,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from common.config import Config
-from common.errors import FlapxError
+from common.errors import FlapxError, last_line
 from common.spec import Spec
 from common.storage import Folder
 from deploy.desk import Desk
@@ -96,7 +96,7 @@ def _inspect(node: dict[str, Any], config: Config) -> Machine:
     try:
         machine: Machine = ray.get(probe.remote(), timeout=PROBE_SECONDS)
     except RayError as error:
-        cause = str(error).strip().splitlines()[-1]
+        cause = last_line(error)
         raise FlapxError(
             f"flapx cannot run on node {node['NodeManagerAddress']}: {cause}"
         ) from error

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import ray
 from ray.exceptions import AuthenticationError
 
-from common.errors import InputError
+from common.errors import InputError, last_line
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def connected(address: str) -> Iterator[None]:
     try:
         ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
     except (ConnectionError, AuthenticationError) as error:
-        raise InputError(f"cannot join a Ray cluster: {str(error).splitlines()[0]}") from error
+        raise InputError(f"cannot join a Ray cluster: {last_line(error)}") from error
     try:
         yield
     finally:

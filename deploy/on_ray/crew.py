@@ -13,7 +13,7 @@ from common.reports import ActorReport
 from deploy.clock import AwakeClock
 from deploy.on_ray.allowance import RestartAllowance
 from deploy.on_ray.member import Failure, Member
-from deploy.runtime import Heartbeat, Role, WorkerId
+from deploy.runtime import REPLAY, Heartbeat, Role, WorkerId
 
 POLL_SECONDS = 0.5
 
@@ -24,9 +24,11 @@ class Crew:
     def __init__(self, launch: Callable[[WorkerId], ActorHandle]) -> None:
         self._launch = launch
         self._clock = AwakeClock()
-        self._allowance = RestartAllowance()
+        self.allowance = RestartAllowance()
         self._wanted: set[WorkerId] = set()
         self.members: dict[WorkerId, Member] = {}
+        self.hub: ActorHandle | None = None
+        """The replay server that workers are to use; set once it has reloaded what was saved."""
         self.restarts: Counter[Role] = Counter()
 
     def running(self, worker: WorkerId) -> Member | None:
@@ -41,9 +43,8 @@ class Crew:
         for member in list(self.members.values()):
             if member.id not in self._wanted and not member.running:
                 self.dismiss(member)
-            elif member.id not in self._wanted and not member.leaving:
+            elif member.id not in self._wanted:
                 member.leaving = True  # it first hands in what it has played
-                member.handle.ask.remote("leave")
         for worker in wanted:
             if worker not in self.members:
                 self.members[worker] = Member(worker, self._launch(worker), self._clock.now())
@@ -54,16 +55,18 @@ class Crew:
     def dismiss(self, member: Member) -> None:
         ray.kill(member.handle)
         del self.members[member.id]
+        if member.id == REPLAY:
+            self.hub = None
 
-    def dismiss_all(self) -> None:
-        for member in list(self.members.values()):
+    def dismiss_all(self, *roles: Role) -> None:
+        for member in [m for m in self.members.values() if m.id.role in roles]:
             self.dismiss(member)
 
     def listen(self, timeout: float) -> list[Heartbeat]:
         now = self._clock.now()
         for member in self.members.values():
             if member.poll is None and now - member.polled_at >= POLL_SECONDS:
-                member.send_poll(now)
+                member.send_poll(now, self.hub)
         return self._gather(list(self.members.values()), timeout)
 
     def last_words(self, workers: list[WorkerId], timeout: float) -> list[Heartbeat]:
@@ -71,7 +74,7 @@ class Crew:
         heartbeats = self._gather(list(filter(None, map(self.running, workers))), timeout)
         members = [member for member in map(self.running, workers) if member and not member.poll]
         for member in members:
-            member.send_poll(self._clock.now())
+            member.send_poll(self._clock.now(), self.hub)
         return heartbeats + self._gather(members, timeout)
 
     def _gather(self, members: list[Member], timeout: float) -> list[Heartbeat]:
@@ -98,7 +101,7 @@ class Crew:
         if member.id not in self._wanted:
             return
         worked = 0.0 if member.running_since is None else now - member.running_since
-        if streak := self._allowance.spend(member.id, failure.error is not None, worked):
+        if streak := self.allowance.spend(member.id, failure.error is not None, worked):
             raise FlapxError(f"{member.id} failed {streak} times in a row; it {failure.summary}")
         log.warning("%s %s; starting a new one", member.id, failure.summary)
         self.restarts[member.id.role] += 1

@@ -13,7 +13,7 @@ from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
 from common import PACKAGES
-from common.errors import FlapxError, InputError
+from common.errors import FlapxError, InputError, last_line
 from common.storage import Folder
 from deploy.desk import Desk
 from deploy.on_ray.connection import connected
@@ -52,12 +52,10 @@ def send(address: str, run: str, actors: int | None) -> Status:
     except AuthenticationError as error:
         raise InputError(f"{address} needs the cluster's token in RAY_AUTH_TOKEN") from error
     except (ConnectionError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"cannot use Ray's dashboard at {address}: {str(error).splitlines()[0]}"
-        ) from error
+        raise InputError(f"cannot use Ray's dashboard at {address}: {last_line(error)}") from error
 
     if ANSWER not in output:
-        raise FlapxError("the cluster could not answer: " + output.rpartition("\n")[2])
+        raise FlapxError("the cluster could not answer: " + last_line(output))
     answer = json.loads(output.partition(ANSWER)[2].splitlines()[0])
     if "error" in answer:
         raise InputError(answer["error"])

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, cast
 
 from ray.actor import ActorHandle
 
@@ -36,10 +36,9 @@ class Calls(ThreadPoolExecutor):
 
 
 class Host:
-    def __init__(self, blueprint: Blueprint, hub: ActorHandle | None) -> None:
+    def __init__(self, blueprint: Blueprint) -> None:
         self._id = blueprint.id
         self._proxy = HubProxy()
-        self._proxy.hub = hub
         self._calls = Calls()
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._error: Exception | None = None
@@ -48,9 +47,6 @@ class Host:
         self._report: Future[Heartbeat] | None = None
         self._submit(self._build, blueprint)
 
-    def connect(self, hub: ActorHandle) -> None:
-        self._proxy.hub = hub
-
     def halt(self) -> None:
         self._halted = True
 
@@ -58,7 +54,11 @@ class Host:
         """Calls one of the worker's methods, between two steps."""
         return self._thread.submit(lambda: getattr(self._worker, method)(*arguments)).result()
 
-    def poll(self) -> Pulse:
+    def poll(self, hub: ActorHandle | None, leave: bool) -> Pulse:
+        """Each poll repeats the driver's orders, so none can be lost or come out of turn."""
+        self._proxy.hub = hub
+        if leave:
+            self._thread.submit(lambda: cast(Any, self._worker).leave())
         self._lease_ends = time.monotonic() + LEASE_SECONDS
         report = self._report = self._report or self._thread.submit(self._heartbeat)
         wait([report], REPORT_WAIT_SECONDS)

@@ -1,5 +1,6 @@
 """The driver's view of one Ray actor: it polls it, and tells when and how it has failed."""
 
+import logging
 from dataclasses import dataclass
 
 import ray
@@ -12,12 +13,15 @@ from ray.exceptions import (
     RayTaskError,
 )
 
+from common.errors import last_line
 from deploy.on_ray.pulse import Pulse
-from deploy.runtime import Heartbeat, WorkerId, WorkerInfo
+from deploy.runtime import REPLAY, Heartbeat, WorkerId, WorkerInfo
 
 HANG_SECONDS = 10.0
 START_HANG_SECONDS = 60.0  # imports hold the interpreter's lock, and many workers start at once
 STUCK_SECONDS = 600.0
+
+log = logging.getLogger("flapx")
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Member:
         self.running_since: float | None = None
         self.leaving = False
         self._pulse: Pulse | None = None
-        self._reported_at = now
+        self._answered_at = self._reported_at = now
 
     @property
     def running(self) -> bool:
@@ -49,8 +53,9 @@ class Member:
         state = "leaving" if self.leaving else "running" if self.running else "starting"
         return WorkerInfo(*self.id, state, self._pulse.pid, self._pulse.node)  # type: ignore[arg-type]
 
-    def send_poll(self, now: float) -> None:
-        self.poll, self.polled_at = self.handle.poll.remote(), now
+    def send_poll(self, now: float, hub: ActorHandle | None) -> None:
+        orders = () if self.id == REPLAY else (hub, self.leaving)
+        self.poll, self.polled_at = self.handle.poll.remote(*orders), now
 
     def read_poll(self, now: float) -> Heartbeat | Failure | None:
         assert self.poll is not None
@@ -58,21 +63,21 @@ class Member:
         try:
             pulse: Pulse = ray.get(poll)
         except ActorUnavailableError:  # Ray cannot reach it just now, and will tell if it is dead
-            return None
+            return self.check_for_hang(now)
         except RayError as error:
             return _explain(error)
         if pulse.heartbeat is not None or self._pulse is None:
             self._reported_at = now
         if pulse.heartbeat is not None and not self.running:
             self.running_since = now
-        self._pulse = pulse
+        self._pulse, self._answered_at = pulse, now
         return pulse.heartbeat
 
     def check_for_hang(self, now: float) -> Failure | None:
         if self._pulse is None:  # Ray has not placed it yet
             return None
         patience = HANG_SECONDS if self.running else START_HANG_SECONDS
-        if self.poll is not None and now - self.polled_at > patience:
+        if now - self._answered_at > patience:
             return Failure(f"did not answer for {patience:.0f} s")
         if now - self._reported_at > STUCK_SECONDS:
             return Failure(f"has not finished a step for {STUCK_SECONDS:.0f} s")
@@ -83,7 +88,10 @@ def _explain(error: RayError) -> Failure:
     if isinstance(error, RayTaskError):
         return Failure(f"raised {type(error.cause).__name__}: {error.cause}", error)
     if isinstance(error, ActorDiedError) and error.actor_init_failed:
-        return Failure(f"could not start: {str(error).strip().splitlines()[-1]}", error)
+        return Failure(f"could not start: {last_line(error)}", error)
     if isinstance(error, OutOfMemoryError):
         return Failure("was killed by Ray because its machine ran out of memory", error)
-    return Failure("died")
+    if isinstance(error, ActorDiedError):
+        log.debug("%s", error)
+        return Failure("died")
+    return Failure(f"failed: {last_line(error)}", error)

@@ -28,16 +28,13 @@ class Placement(Protocol):
 
 
 class SharedCores:
-    """On one machine nothing reserves a core: the rate limiter shares them out."""
-
-    def __init__(self, config: Config) -> None:
-        self._learner_gpus = int(config.learner.device == "cuda")
+    """On one machine nothing is reserved: the rate limiter shares the cores out."""
 
     def has_room_for_learner(self) -> bool:
         return True
 
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
-        return {"num_cpus": 0, "num_gpus": self._learner_gpus if worker.role == "learner" else 0}
+        return {"num_cpus": 0}
 
     def review(self, actors: int, pending: set[WorkerId]) -> None:
         pass
@@ -97,6 +94,7 @@ class ReservedCores:
         self._had_actors |= self._learner_node is not None and waiting < actors
         if self._learner_node is None:
             need = f"the learner needs {self._cpus} CPU{' and 1 GPU' * self._gpus} on one node"
+            need += " (or --learner.device cpu)" * self._gpus
         elif waiting and ray.available_resources().get("CPU", 0) < self._config.actor_cpus:
             need = f"{waiting} of {actors} actors need {self._config.actor_cpus:g} CPU each"
         else:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from common.errors import FlapxError
+from common.errors import FlapxError, last_line
 
 OBJECT_STORE_BYTES = 512 * 2**20  # only messages in flight live there
 
@@ -26,6 +26,7 @@ def private_ray() -> Iterator[None]:
     os.environ |= {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: listen on loopback only
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # the learner sees a GPU that it did not book
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
@@ -45,8 +46,8 @@ def private_ray() -> Iterator[None]:
             assert head.stdout is not None
             if not (address := head.stdout.readline().strip()):
                 errors.seek(0)
-                last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise FlapxError(f"Ray did not start: {last_words}")
+                output = errors.read().decode(errors="replace")
+                raise FlapxError(f"Ray did not start: {last_line(output)}")
             with connected(address):
                 yield
 

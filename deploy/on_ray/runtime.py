@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import ray
-from ray.actor import ActorHandle
+from ray.actor import ActorHandle, ActorMethod
 from ray.exceptions import RayError, RayTaskError
 
 from common.config import Config
@@ -20,6 +22,7 @@ from deploy.runtime import (
     EVALUATOR,
     LEARNER,
     REPLAY,
+    ROLES,
     Heartbeat,
     Origins,
     Unavailable,
@@ -44,8 +47,6 @@ class RayRuntime:
         self._spec = spec
         self._placement = placement
         self._crew = Crew(self._launch)
-        self._hub: ActorHandle | None = None
-        """Set once the replay server has reloaded what was saved."""
         self._restoring: Future[None] | None = None
         self.actors = config.actors or 1
         self.restarts = self._crew.restarts
@@ -54,7 +55,7 @@ class RayRuntime:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._crew.dismiss_all()
+        self._crew.dismiss_all(*ROLES)
 
     def start(self, origins: Origins) -> None:
         self._origins = origins
@@ -62,8 +63,8 @@ class RayRuntime:
     def advance(self) -> list[Heartbeat]:
         if self._placement.has_room_for_learner():
             self._crew.reconcile(self._wanted())
-        else:  # the others are of no use without it, and may be in its way
-            self._crew.dismiss_all()
+        else:  # actors are of no use without it, and may be in its way
+            self._crew.dismiss_all("actor")
         self._placement.review(self.actors, self._crew.pending())
         self._connect_once_restored()
         time.sleep(TICK_SECONDS)
@@ -93,10 +94,11 @@ class RayRuntime:
         return heartbeats + self._crew.last_words([EVALUATOR], HALT_SECONDS)
 
     def workers(self) -> list[WorkerInfo]:
-        unlaunched = {
-            worker: WorkerInfo(*worker, "pending", None, None) for worker in self._wanted()
-        }
-        return list((unlaunched | {m.id: m.info for m in self._crew.members.values()}).values())
+        infos = {worker: WorkerInfo(*worker, "pending", None, None) for worker in self._wanted()}
+        infos |= {worker: member.info for worker, member in self._crew.members.items()}
+        if self._crew.running(REPLAY) and self._crew.hub is None:  # still reloading
+            infos[REPLAY] = replace(infos[REPLAY], state="starting")
+        return list(infos.values())
 
     def make_executor(self) -> Executor:
         return Background()
@@ -104,12 +106,14 @@ class RayRuntime:
     def learner_state(self) -> dict[str, Any]:
         if (learner := self._crew.running(LEARNER)) is None:
             raise Unavailable("the learner is not running")
-        return _answer(learner.handle.ask.remote("state"))
+        state = _answer(learner.handle.ask, "state")
+        self._crew.allowance.note_checkpoint()
+        return state
 
     def export_replay(self, first_frame: int) -> Page | None:
-        if (hub := self._hub) is None:
+        if (hub := self._crew.hub) is None:
             raise Unavailable("the replay server is not running")
-        return _answer(hub.export.remote(first_frame))
+        return _answer(hub.export, first_frame)
 
     def _wanted(self) -> list[WorkerId]:
         return [REPLAY, *worker_ids(self._config, self.actors)]
@@ -119,30 +123,28 @@ class RayRuntime:
         options = self._placement.options(worker, self._crew.pending())
         if worker != REPLAY:
             blueprint = Blueprint.draw(worker, config, spec, origins)
-            return RemoteHost.options(**options).remote(blueprint, self._hub)
-        self._hub = self._restoring = None
+            return RemoteHost.options(**options).remote(blueprint)
+        self._restoring = None
         incarnation = origins.next_incarnation()
         return RemoteHub.options(**options).remote(config, spec, incarnation, origins.counts)
 
     def _connect_once_restored(self) -> None:
-        if self._hub is not None or (replay := self._crew.running(REPLAY)) is None:
+        if self._crew.hub is not None or (replay := self._crew.running(REPLAY)) is None:
             return
         hub = replay.handle
         if self._restoring is None:
-            self._restoring = self._origins.restore_replay(
-                lambda page: _answer(hub.restore.remote(page))
-            )
+            self._restoring = self._origins.restore_replay(partial(_answer, hub.restore))
         if self._restoring.done():
             self._restoring.result()
-            self._hub = hub
-            for member in self._crew.members.values():
-                if member.id != REPLAY:
-                    member.handle.connect.remote(hub)
+            self._crew.hub = hub
 
 
-def _answer(call: ray.ObjectRef) -> Any:
+def _answer(method: ActorMethod, argument: object) -> Any:
+    """For the driver's background threads, which may outlive the run."""
+    if not ray.is_initialized():
+        raise Unavailable("the run is over")
     try:
-        return ray.get(call, timeout=ANSWER_SECONDS)
+        return ray.get(method.remote(argument), timeout=ANSWER_SECONDS)
     except RayTaskError as error:
         raise error.cause from error
     except RayError as error:

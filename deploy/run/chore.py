@@ -46,10 +46,13 @@ class Chore:
         self._begun = self._heard = self._clock.now()
         self._call = self._executor.submit(self._attempt, work)
 
-    def wait(self) -> None:
+    def wait(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Gives up, as a failure, on a store that does not answer."""
-        if wait([self._call] if self._call else [], 4 * self._overdue).not_done:
-            self._fail(TimeoutError(f"still not done after {4 * self._overdue:.0f} s"))
+        deadline = self._clock.now() + 4 * self._overdue
+        while wait([self._call] if self._call else [], timeout=0.2).not_done:
+            meanwhile()
+            if self._clock.now() > deadline:
+                return self._fail(TimeoutError(f"still not done after {4 * self._overdue:.0f} s"))
 
     def _attempt(self, work: Callable[[], object]) -> None:
         try:

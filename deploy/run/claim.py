@@ -12,6 +12,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 import psutil
@@ -30,26 +31,33 @@ class ClaimLost(FlapxError):
     pass
 
 
+def _process_space() -> int:
+    """Containers can share a host name, and still not see each other's processes."""
+    namespace = Path("/proc/self/ns/pid")
+    return namespace.stat().st_ino if namespace.exists() else 0
+
+
 class Holder(BaseModel):
     host: str
+    process_space: int
     pid: int
-    process_started: float
     renewed_at: float = 0.0
     released: bool = False
 
     @classmethod
     def this_process(cls) -> Self:
-        started = psutil.Process().create_time()
-        return cls(host=socket.gethostname(), pid=os.getpid(), process_started=started)
+        return cls(host=socket.gethostname(), process_space=_process_space(), pid=os.getpid())
+
+    @property
+    def process(self) -> tuple[str, int, int]:
+        return self.host, self.process_space, self.pid
 
     @property
     def is_known_gone(self) -> bool:
-        if self.released or self.host != socket.gethostname():
+        if self.released or self.process[:2] != self.this_process().process[:2]:
             return self.released
         try:
-            process = psutil.Process(self.pid)
-            reused = abs(process.create_time() - self.process_started) > 2
-            return reused or process.status() == psutil.STATUS_ZOMBIE
+            return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
@@ -125,7 +133,10 @@ class Claim:
                 )
 
     def _check(self) -> None:
-        if self.lost is None and newest_number(self._run) > self.start:
+        # The number alone would miss a directory that was deleted and started anew.
+        newest = newest_number(self._run)
+        owner = holder(self._run, newest)
+        if newest > self.start or (owner and owner.process != self._holder.process):
             self.lost = ClaimLost(f"another driver has taken over {self._run}; this one stops")
         if self.lost is not None:
             raise self.lost

@@ -6,7 +6,7 @@ import subprocess
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomli_w
 from pydantic import ValidationError
@@ -16,6 +16,9 @@ from common.config import Config
 from common.errors import InputError
 from common.formats import FORMAT, Versioned
 from common.storage import PARTIAL_SUFFIX, Folder
+
+if TYPE_CHECKING:
+    from deploy.plan import Plan
 
 FILE = "run.json"
 STARTS_KEPT = 100
@@ -52,12 +55,11 @@ def require_vacant(run: Folder) -> None:
         raise InputError(f"{run} is not empty; choose another --run-dir")
 
 
-def write(
-    run: Folder, requested: Config, scaled_to: int | None, resolved: Config, start: int
-) -> None:
-    starts = [*(read(run).starts if exists(run) else []), _describe_start(start)][-STARTS_KEPT:]
-    stored = RunRecord(settings=settings.as_layer(requested), scaled_to=scaled_to, starts=starts)
-    _write(run, stored, resolved)
+def write(run: Folder, plan: "Plan", resolved: Config, start: int) -> None:
+    this_start = {"start": start, "resume": plan.resume} | _describe_code()
+    starts = [*(read(run).starts if exists(run) else []), this_start][-STARTS_KEPT:]
+    requested = settings.as_layer(plan.config)
+    _write(run, RunRecord(settings=requested, scaled_to=plan.scaled_to, starts=starts), resolved)
 
 
 def set_actors(run: Folder, resolved: Config, actors: int | None) -> None:
@@ -72,14 +74,13 @@ def _write(run: Folder, stored: RunRecord, resolved: Config) -> None:
     run.write("config.toml", (header + tomli_w.dumps(table)).encode())
 
 
-def _describe_start(start: int) -> dict[str, Any]:
+def _describe_code() -> dict[str, Any]:
     source = hashlib.sha256()
     for package in PACKAGES:
         for path in sorted((SOURCE_ROOT / package).rglob("*.py")):
             source.update(path.read_bytes())
     libraries = ("torch", "numpy", "numba", "gymnasium", "flappy-bird-gymnasium")
     return {
-        "start": start,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "flapx": VERSION,
         "commit": _commit(),

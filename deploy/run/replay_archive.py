@@ -9,8 +9,6 @@ from common.formats import FORMAT, Checksum, Versioned
 from common.storage import Folder
 from replay.snapshots import Page
 
-INDEX = "index.json"
-
 log = logging.getLogger("flapx")
 
 
@@ -32,7 +30,9 @@ class Index(Versioned):
 class ReplayArchive:
     """For one thread at a time."""
 
-    def __init__(self, run: Folder) -> None:
+    def __init__(self, run: Folder, start: int) -> None:
+        # By start, so that a late write from a replaced driver cannot take this one's place.
+        self._index = f"index-{start:06d}.json"
         self._folder = run / "replay"
         self._pages: list[SavedPage] = []
         """Those that the live replay server continues from."""
@@ -40,10 +40,10 @@ class ReplayArchive:
     def restore(self, take_page: Callable[[bytes], object]) -> int:
         """Hands a new server the saved pages, up to any damaged one. Returns how many."""
         self._pages = []
-        if INDEX not in self._folder.names():
+        if not (indexes := [name for name in self._folder.names() if name.startswith("index-")]):
             return 0
         try:
-            for page in Index.parse(self._folder.read(INDEX), self._folder).pages:
+            for page in Index.parse(self._folder.read(indexes[-1]), self._folder).pages:
                 data = self._folder.read(page.file)
                 if Checksum.of(data) != page.checksum:
                     raise FileNotFoundError(page.file)
@@ -55,7 +55,7 @@ class ReplayArchive:
 
     def save(self, export: Callable[[int], Page | None]) -> None:
         """Writes the pages that are new since last time, and drops those that replay has."""
-        pages, goal = self._pages.copy(), None
+        pages, goal, earlier_files = self._pages.copy(), None, self._folder.names()
         try:
             while page := export(pages[-1].end if pages else 0):
                 saved = SavedPage(
@@ -69,13 +69,13 @@ class ReplayArchive:
                 if saved.end >= goal:
                     break
         except OSError:  # on a full disk, leave the room to checkpoints
-            self._remove_all_but(self._pages)
+            self._remove_all_but(earlier_files)
             raise
         if pages != self._pages:
-            self._folder.write(INDEX, Index(pages=pages).model_dump_json().encode())
+            self._folder.write(self._index, Index(pages=pages).model_dump_json().encode())
             self._pages = pages
-            self._remove_all_but(pages)
+            self._remove_all_but([self._index, *(page.file for page in pages)])
 
-    def _remove_all_but(self, pages: list[SavedPage]) -> None:
-        for name in set(self._folder.names()) - {INDEX, *(page.file for page in pages)}:
+    def _remove_all_but(self, files: list[str]) -> None:
+        for name in set(self._folder.names()) - set(files):
             self._folder.remove(name)

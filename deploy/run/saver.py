@@ -9,7 +9,6 @@ from typing import Any
 
 from common.checkpoint import HISTORY, Kind
 from common.config import Config
-from common.errors import FlapxError
 from common.messages import Counts
 from common.reports import Best
 from common.skill import Skill
@@ -45,7 +44,7 @@ class Saver:
         self._log_file = log_file
         self._progress = progress
         self._runtime = runtime
-        self._archive = ReplayArchive(claim.folder)
+        self._archive = ReplayArchive(claim.folder, claim.start)
         self._incarnations = count(claim.start << 32)
         self._saved_best: Best | None = None
         self._actors: int | None = None
@@ -88,23 +87,20 @@ class Saver:
     def _unsaved_actors(self) -> bool:
         return self._actors != self._saved_actors
 
-    def save_final(self) -> None:
-        """The weights come first, in case there is little time."""
-        self._checkpoint.wait()
+    def save_final(self, meanwhile: Callable[[], object]) -> Exception | None:
+        """Returns why the checkpoint failed, if it did. It comes first, in case time is short."""
+        self._checkpoint.wait(meanwhile)
         self._begin_checkpoint("final")
-        self._checkpoint.wait()
-        if isinstance(self._checkpoint.error, Unavailable):
-            log.warning("the learner is not running, so the last checkpoint stands")
-        elif self._checkpoint.error is not None:
-            raise FlapxError(f"could not save the final checkpoint: {self._checkpoint.error}")
+        self._checkpoint.wait(meanwhile)
+        if self._checkpoint.error is None:
+            self.save_records(meanwhile)
+            self._begin_replay()
+            self._replay.wait(meanwhile)
+        return self._checkpoint.error
 
-    def save_replay(self) -> None:
-        self._begin_replay()
-        self._replay.wait()
-
-    def save_records(self) -> None:
+    def save_records(self, meanwhile: Callable[[], object]) -> None:
         self._begin_records()
-        self._records.wait()
+        self._records.wait(meanwhile)
 
     def _begin_checkpoint(self, kind: Kind) -> None:
         seconds, counts = self._progress.seconds, self._progress.counts

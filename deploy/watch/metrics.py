@@ -76,8 +76,8 @@ class Exporter:
             try:
                 self._server, _ = start_http_server(candidate, host, registry)
                 break
-            except OSError as error:
-                problem = f"cannot listen on {host}:{candidate}: {error.strerror}"
+            except (OSError, UnicodeError) as error:
+                problem = f"cannot listen on {host}:{candidate}: {error}"
         else:
             raise InputError(f"metrics_port, metrics_host: {problem}")
         self.url = (

@@ -28,23 +28,25 @@ class Observer:
     display: Display
     exporter: Exporter
     reception: Reception
+    saving: bool = False
     _driver: Holder = field(default_factory=Holder.this_process)
     _refreshed: float = 0.0
 
-    def refresh(self, state: str | None = None) -> None:
+    def refresh(self) -> None:
         now = time.monotonic()
-        if state is None and now - self._refreshed < REFRESH_SECONDS:
+        if now - self._refreshed < REFRESH_SECONDS:
             return
         self._refreshed = now
-        status = self.exporter.status = self._status(state)
+        status = self.exporter.status = self._status(None)
         self.display.show(status)
         self.reception.post(status)
 
     def conclude(self, state: str) -> None:
-        self.exporter.status = self._status(state, alive=False)
+        self.exporter.status = self._status(state)
         self.reception.post_last(self.exporter.status)
 
-    def _status(self, state: str | None, alive: bool = True) -> Status:
+    def _status(self, ending: str | None) -> Status:
+        alive = ending is None
         progress, inventory = self.progress, self.saver.checkpoints.inventory
         workers = self.runtime.workers() if alive else []
         running = {WorkerId(w.role, w.number) for w in workers if w.state == "running"}
@@ -60,7 +62,7 @@ class Observer:
             run=self.run_name,
             written_at=time.time(),
             driver=self._driver,
-            state=state or self._state(workers),
+            state=ending or self._state(workers),
             seconds=progress.seconds,
             seconds_left=self._seconds_left(frames_per_second),
             **progress.counts._asdict(),
@@ -103,6 +105,8 @@ class Observer:
         )
 
     def _state(self, workers: list[WorkerInfo]) -> str:
+        if self.saving:
+            return "saving"
         if not self.progress.trained:
             return "starting"
         if not can_train(workers):

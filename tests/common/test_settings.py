@@ -50,6 +50,8 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ("--replay.capacity 100", "replay.capacity"),
         ("--explore.low 0.9", "explore.low"),
         ("--config nowhere.toml", "nowhere.toml"),
+        ("--run-dir ~nobody-at-all/run", "no such home"),
+        ("--metrics-host a..b", "metrics_host"),
         ("--seed", "--seed"),
         ("--resume", "no run"),
         ("--replay.capacity 1e9", "GB for replay"),

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from deploy.cli import main
+from deploy.plan import make_job_plan
 from deploy.run.history import History
 from tests.e2e.harness import ROOT, SMALL, checkpoints, flapx, manifest, read_status
 
@@ -110,10 +111,27 @@ def test_a_resume_with_no_budget_left_says_how_to_extend(run, capsys):
 def test_a_resume_from_a_named_checkpoint(run):
     named = checkpoints(run, "periodic")[0]
     frames, updates = manifest(named)["counts"][0], manifest(named)["updates"]
-    status = train(run, "--resume", named.name, "--frames", frames + 1)
+    status = train(run, "--resume", named, "--frames", frames + 1)
     assert status["frames"] < frames + 2000 and updates <= status["updates"] < updates + 200
     history = History((run / "history.msgpack").read_bytes())
     assert (np.diff(history["progress"].rows["frames"]) >= 0).all()
+
+
+def test_a_retried_job_goes_back_to_a_named_checkpoint_only_once(run):
+    name = checkpoints(run, "periodic")[0].name
+    assert make_job_plan(str(run), name, {}).resume == name
+    train(run, "--resume", name, "--frames", 410_000)
+    assert make_job_plan(str(run), name, {}).resume == "newest"
+
+
+def test_a_resume_can_shrink_replay_below_one_saved_chunk(run):
+    flags = "--resume --frames 402000 --actor.games 1 --replay.capacity 200 --replay.min-size 50"
+    assert 100 < train(run, *flags.split())["replay_transitions"] <= 200
+
+
+def test_after_a_resume_the_evaluator_keeps_to_its_share(run):
+    stages = train(run, "--resume", "--frames", 440_000, "--evaluator.pipes", 1)["stages"]
+    assert 0 < stages["evaluator"]["items"] < 0.5 * stages["actor"]["items"]
 
 
 def test_without_saved_replay_it_refills_and_says_so(run, capsys):
@@ -139,6 +157,8 @@ def test_a_damaged_checkpoint_falls_back_and_says_so(run, file, capsys):
         ("--resume --network.width 64", "network.width"),
         ("--resume --env.observation state12", "env.observation"),
         ("--resume 001-9", "it has 001-"),
+        ("--resume=", "empty"),
+        ("--resume /another/run/checkpoints/001-00003-periodic", "is not a checkpoint of"),
         ("--resume best", "only the network that plays"),
     ],
 )
@@ -161,7 +181,10 @@ def test_default_directories_are_new_and_resume_takes_the_latest(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     for flags in (SMALL, SMALL, ["--resume", "--frames", "9000"]):
         assert main(["train", "--serial", "--frames", "1", *flags]) == 0
-    assert [read_status(path)["frames"] > 9000 for path in sorted(tmp_path.glob("runs/*"))] == [
+    assert [
+        read_status(path)["frames"] > 9000
+        for path in sorted(tmp_path.glob("runs/*"), key=os.path.getmtime)
+    ] == [
         False,
         True,
     ]

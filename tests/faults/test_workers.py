@@ -7,7 +7,7 @@ import time
 import pytest
 
 from deploy.on_ray.allowance import RestartAllowance
-from deploy.runtime import LEARNER, ROLES
+from deploy.runtime import EVALUATOR, LEARNER, ROLES
 from tests.e2e.harness import SMALL, LiveRun, checkpoints, manifest, scrape, workers
 
 
@@ -88,8 +88,25 @@ def test_a_worker_that_always_crashes_ends_the_run_with_its_error(tmp_path):
     assert "rollout.py" in (run.directory / "logs" / "000001.log").read_text()
 
 
-@pytest.mark.parametrize(("own_error", "rare", "limit"), [(True, 600, 3), (False, 30, 10)])
-def test_only_failures_in_quick_succession_use_up_the_allowance(own_error, rare, limit):
+@pytest.mark.parametrize(
+    ("worker", "own_error", "worked", "ends_at"),
+    [
+        (EVALUATOR, True, 100, 3),
+        (EVALUATOR, True, 600, None),
+        (EVALUATOR, False, 1, 10),
+        (EVALUATOR, False, 5, None),
+        (LEARNER, False, 50, 10),
+        (LEARNER, False, 600, None),
+    ],
+)
+def test_only_failures_without_progress_use_up_the_allowance(worker, own_error, worked, ends_at):
     allowance = RestartAllowance()
-    assert not any(allowance.spend(LEARNER, own_error, rare) for _ in range(10_000))
-    assert [allowance.spend(LEARNER, own_error, 1) for _ in range(limit - 1)][-2:] == [None, limit]
+    outcomes = (allowance.spend(worker, own_error, worked) for _ in range(10_000))
+    assert next(filter(None, outcomes), None) == ends_at
+
+
+def test_a_learner_that_reaches_checkpoints_is_always_replaced():
+    allowance = RestartAllowance()
+    for _ in range(100):
+        allowance.note_checkpoint()
+        assert not allowance.spend(LEARNER, False, 50)

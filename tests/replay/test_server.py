@@ -232,3 +232,10 @@ def test_a_pixel_transition_takes_under_8_kb_in_server_and_learner_together():
     store = system.replay.store
     assert store.frames.start > 0
     assert (store.bytes + len(store.frames) * system.spec.frame_bytes) / len(store) <= 8192
+
+
+def test_pages_saved_with_priorities_can_be_sampled_uniformly():
+    (_, saved), (_, uniform) = filled(), setup(replay__sampling="uniform")
+    saved.store.reprioritize(np.array([3]), np.array([50.0]))
+    uniform.restore(saved.export(0).data)
+    assert uniform.store.priorities(uniform.store.keys).tolist() == [1] * 32
