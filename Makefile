@@ -8,10 +8,10 @@ train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 faults: $(INSTALLED)
-	$(BIN)/python -m pytest tests/faults --long $(ARGS)
+	$(BIN)/python -m pytest tests/faults --long --capture no $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from uuid import uuid4
 from pydantic import BaseModel, ValidationError
 
 from common.errors import FlapxError, InputError
+from common.storage import Folder
 from deploy.watch.status import ENDED, Status
 
 STATUS = "status.json"
@@ -38,6 +39,8 @@ class Desk:
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
         self._requests = shelf / "requests"
+        billed = isinstance(shelf, Folder) and not shelf.is_local
+        self.seconds_between_posts = 4.0 if billed else 0.9
 
     # The driver's side.
 

@@ -10,14 +10,15 @@ from deploy.desk import Desk
 from deploy.run.chore import Chore
 from deploy.watch.status import Status
 
-EXCHANGE_SECONDS = 0.9
 ANSWERS_KEPT = 16
 
 
 class Reception:
     def __init__(self, desks: Sequence[Desk], make_executor: Callable[[], Executor]) -> None:
         # A thread for each, so that an unreachable store does not silence the other.
-        self._chores = {desk: Chore("status", make_executor(), EXCHANGE_SECONDS) for desk in desks}
+        self._chores = {
+            desk: Chore("status", make_executor(), desk.seconds_between_posts) for desk in desks
+        }
         self._requests: SimpleQueue[tuple[str, int]] = SimpleQueue()
         self._posted = False
         self.answers: dict[str, str | None] = {}

@@ -70,12 +70,16 @@ class Crew:
         return self._gather(list(self.members.values()), timeout)
 
     def last_words(self, workers: list[WorkerId], timeout: float) -> list[Heartbeat]:
-        """Polls afresh, after taking in any poll that was already on its way."""
-        heartbeats = self._gather(list(filter(None, map(self.running, workers))), timeout)
-        members = [member for member in map(self.running, workers) if member and not member.poll]
-        for member in members:
-            member.send_poll(self._clock.now(), self.hub)
-        return heartbeats + self._gather(members, timeout)
+        """Up-to-date news. A poll on its way, and the one after it, can still bring older news."""
+        heartbeats = []
+        for _ in range(3):
+            members = [self.members[worker] for worker in workers if worker in self.members]
+            for member in members:
+                if member.poll is None:
+                    member.send_poll(self._clock.now(), self.hub)
+            heartbeats += self._gather(members, timeout)
+            workers = [member.id for member in members if member.poll is None]  # who answered
+        return heartbeats
 
     def _gather(self, members: list[Member], timeout: float) -> list[Heartbeat]:
         polls = [member.poll for member in members if member.poll is not None]

@@ -48,7 +48,9 @@ class Host:
         self._submit(self._build, blueprint)
 
     def halt(self) -> None:
+        """Returns once the step under way has ended."""
         self._halted = True
+        self._thread.submit(lambda: None).result()
 
     def ask(self, method: str, *arguments: Any) -> Any:
         """Calls one of the worker's methods, between two steps."""

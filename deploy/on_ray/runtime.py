@@ -75,11 +75,12 @@ class RayRuntime:
 
     def halt(self) -> list[Heartbeat]:
         self._crew.stop_replacing()
-        hosts = [m for m in self._crew.members.values() if m.running and m.id != REPLAY]
+        placed = self._crew.members.keys() - self._crew.pending()
+        hosts = [self._crew.members[worker] for worker in placed - {REPLAY}]
         halts = [member.handle.halt.remote() for member in hosts]
         ray.wait(halts, num_returns=len(halts), timeout=HALT_SECONDS)
         heartbeats = self._crew.last_words([member.id for member in hosts], HALT_SECONDS)
-        return heartbeats + self._crew.last_words([REPLAY], HALT_SECONDS)
+        return heartbeats + self._crew.last_words(list(placed & {REPLAY}), HALT_SECONDS)
 
     def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
         learner, evaluator = self._crew.running(LEARNER), self._crew.running(EVALUATOR)
