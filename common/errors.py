@@ -13,6 +13,10 @@ class InputError(FlapxError):
     exit_code = 2
 
 
+class Diverged(FlapxError):
+    """Trying again would end the same way."""
+
+
 def last_line(message: object) -> str:
     """Of a library's long error or a traceback, which is where the cause stands."""
     return str(message).strip().rpartition("\n")[2]

@@ -45,6 +45,8 @@ class Skill(NamedTuple):
 
     def __str__(self) -> str:
         low, high = self.interval
+        if self.deaths and not self.pipes:
+            return "0 pipes per death (it passed none)"
         if high is None:
             return f"at least {_rounded(low)} pipes per death (no death in {self.pipes:,} pipes)"
         estimate = _rounded(self.pipes_per_death)

@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from common.config import Config
-from common.errors import FlapxError
+from common.errors import Diverged, FlapxError
 from deploy.clock import AwakeClock
+from deploy.origins import RunOrigins
 from deploy.reception import Reception
-from deploy.run.claim import Claim
+from deploy.run.claim import Claim, ClaimLost
 from deploy.run.saver import Saver
 from deploy.runtime import Heartbeat, Runtime, Unavailable, can_train
 from deploy.signals import StopSignal
@@ -19,11 +20,6 @@ from deploy.watch.progress import Progress
 HISTORY_SECONDS = 1.0
 
 log = logging.getLogger("flapx")
-
-
-def budget_spent(config: Config, progress: Progress) -> bool:
-    out_of_time = config.minutes is not None and progress.seconds >= 60 * config.minutes
-    return out_of_time or (config.frames is not None and progress.counts.frames >= config.frames)
 
 
 @dataclass
@@ -41,16 +37,18 @@ class Driver:
 
     @property
     def finished(self) -> bool:
-        return budget_spent(self.config, self.progress)
+        return self.progress.has_spent(self.config)
 
     def run(self) -> None:
         state = "failed"
         self._absorb([])
         try:
-            self.runtime.start(self.saver)
+            self.runtime.start(RunOrigins(self.claim.start, self.progress, self.saver))
             self._absorb([])  # or the time that starting took would count as training
             try:
                 self._train()
+            except (Diverged, ClaimLost):
+                raise
             except FlapxError:
                 with suppress(FlapxError):  # keep what a sound learner holds
                     self._wind_down()

@@ -1,16 +1,14 @@
 """Takes a run from its plan to its closing summary."""
 
 import logging
-import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from actors.envs.observations import game_spec
-from common.config import Config
 from common.errors import InputError
 from common.storage import Folder
-from deploy.driver import Driver, budget_spent
+from deploy.driver import Driver
 from deploy.plan import Plan
 from deploy.reception import Reception
 from deploy.run import checkpoints, record
@@ -19,11 +17,11 @@ from deploy.run.log_file import LogFile
 from deploy.run.saver import Saver
 from deploy.signals import StopSignal
 from deploy.sites import Site
+from deploy.watch import summary
 from deploy.watch.display import Display
 from deploy.watch.metrics import Exporter
 from deploy.watch.observer import Observer
 from deploy.watch.progress import Progress
-from deploy.watch.wording import clock_time
 
 log = logging.getLogger("flapx")
 
@@ -51,10 +49,10 @@ def train(plan: Plan, site: Site) -> bool:
             record.require_vacant(run)  # again, now that no one else can take it
         resumed = checkpoints.load(run, plan.resume) if plan.resume else checkpoints.Resumed()
         progress = Progress(resumed)
-        if not budget_spent(config, progress):
+        if not progress.has_spent(config):
             stop = enter(StopSignal())
             record.write(run, plan, config, claim.start)
-            log.info("%s", _introduction(plan.run_dir, config, exporter.url))
+            log.info("%s", summary.introduction(plan.run_dir, config, exporter.url))
             with site.open(config, spec) as runtime, display:
                 stop.install()
                 saver = Saver(config, claim, log_file, progress, runtime, resumed.learner)
@@ -74,10 +72,10 @@ def train(plan: Plan, site: Site) -> bool:
                 Driver(
                     config, claim, runtime, progress, saver, observer, reception, stop, check_scale
                 ).run()
-        log.info("%s", _summary(plan.run_dir, config, progress, site))
+        log.info("%s", summary.conclusion(plan.run_dir, config, progress, *site.commands))
         with suppress(OSError):
             log_file.save()
-        return budget_spent(config, progress)
+        return progress.has_spent(config)
 
 
 @contextmanager
@@ -88,32 +86,3 @@ def _logging_to(handler: logging.Handler) -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
-
-
-def _introduction(run_dir: str, config: Config, metrics_url: str) -> str:
-    game = "the simulator" if config.env.simulated else "the real game"
-    return (
-        f"run:     {run_dir}\n"
-        f"setup:   {config.env.observation} from {game}, {config.actors} x {config.actor.games} "
-        f"games, learner on {config.learner.device}\n"
-        f"metrics: {metrics_url}"
-    )
-
-
-def _summary(run_dir: str, config: Config, progress: Progress, site: Site) -> str:
-    counts, where, finished = progress.counts, shlex.quote(run_dir), budget_spent(config, progress)
-    lines = [
-        f"\n{'Finished' if finished else 'Stopped'} after {clock_time(progress.seconds)} of "
-        f"training: {counts.frames:,} frames, {counts.episodes:,} episodes, "
-        f"{progress.learner.updates:,} updates."
-    ]
-    if progress.best_skill is not None:
-        lines.append(f"Best agent, as judged in training: {progress.best_skill}.")
-    resume = f"{site.command} --run-dir {where} --resume"
-    if finished and config.frames is not None and counts.frames >= config.frames:
-        resume += f" --frames {2 * counts.frames}"
-    elif finished:
-        resume += f" --minutes {2 * max(config.minutes or 0, round(progress.seconds / 60, 2)):g}"
-    if counts.frames:
-        lines.append(f"  score it:  flapx evaluate {where}")
-    return "\n".join([*lines, f"  train on:  {resume}"])

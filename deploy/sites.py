@@ -10,13 +10,14 @@ from common.storage import Folder
 from deploy.desk import Desk
 from deploy.machine import Machine, replay_bytes, require_memory, resolve
 from deploy.runtime import Runtime
+from deploy.watch.summary import flapx_command
 
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
 
 
 class Site(Protocol):
-    command: str
-    """How the user starts a run here."""
+    commands: tuple[str, str]
+    """What the user types to call flapx, and to train here."""
     cores: int | None
     """If all workers share one machine."""
 
@@ -31,10 +32,12 @@ class Site(Protocol):
 
 
 class ThisMachine:
-    command = "flapx train"
+    subcommand = "train"
 
     def __init__(self) -> None:
         self._machine = Machine.this_one()
+        flapx = flapx_command()
+        self.commands = flapx, f"{flapx} {self.subcommand}"
         self.cores: int | None = self._machine.cores
 
     def fit(self, config: Config, spec: Spec) -> Config:
@@ -63,7 +66,7 @@ class ThisMachine:
 
 
 class OneProcess(ThisMachine):
-    command = "flapx train --serial"
+    subcommand = "train --serial"
 
     def fit(self, config: Config, spec: Spec) -> Config:
         self.cores = 1

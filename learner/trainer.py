@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from common.config import Config
-from common.errors import FlapxError
+from common.errors import Diverged
 from common.messages import Feedback, Samples, Weights
 from common.networks import QNetwork
 from common.protocols import Replay, WeightBoard
@@ -18,10 +18,6 @@ from learner.mirror import FrameMirror
 from learner.prefetch import Prefetcher
 from learner.publishing import Publisher
 from learner.update import QLearning
-
-
-class Diverged(FlapxError):
-    """Trying again would end the same way."""
 
 
 class Trainer:

@@ -1,1 +1,1 @@
-"""One module for each `flapx` command. Each imports its heavy parts only when it runs."""
+"""The `flapx` commands. Each imports its heavy parts only when it runs."""

@@ -29,7 +29,7 @@ log = logging.getLogger("flapx")
 
 
 class Cluster:
-    command = "python -m deploy.cluster"
+    commands = "flapx", "ray job submit ... -- python -m deploy.cluster"
     cores: int | None = None
 
     def __init__(self) -> None:

@@ -4,14 +4,11 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from itertools import count
 from typing import Any
 
 from common.checkpoint import HISTORY, Kind
 from common.config import Config
-from common.messages import Counts
 from common.reports import Best
-from common.skill import Skill
 from deploy.run import record
 from deploy.run.checkpoints import CheckpointWriter
 from deploy.run.chore import Chore
@@ -28,8 +25,6 @@ log = logging.getLogger("flapx")
 
 
 class Saver:
-    """Also what new workers start from, since that is whatever was saved last."""
-
     def __init__(
         self,
         config: Config,
@@ -45,12 +40,12 @@ class Saver:
         self._progress = progress
         self._runtime = runtime
         self._archive = ReplayArchive(claim.folder, claim.start)
-        self._incarnations = count(claim.start << 32)
         self._saved_best: Best | None = None
         self._actors: int | None = None
         self._saved_actors: int | None = None
         self._checkpoint_frames = progress.counts.frames
         self.learner_state = learner_state
+        """Of the last checkpoint, even if that could not be written."""
         self.checkpoints = CheckpointWriter(claim.folder, config, claim.start)
 
         # Replay can take long, so it has a thread of its own.
@@ -73,19 +68,14 @@ class Saver:
         if due and (frames != self._checkpoint_frames or self._checkpoint.error):
             self._checkpoint_frames = frames
             self._begin_checkpoint("periodic")
-        if self._records.is_due() or (
-            self._unsaved_actors and self._records.idle and not self._records.error
-        ):
+        rescaled = self._actors != self._saved_actors and not self._records.error
+        if self._records.is_due() or (rescaled and self._records.idle):
             self._begin_records()
         if self._replay.is_due() and self._checkpoint.idle:
             self._begin_replay()
 
     def remember_actors(self, actors: int) -> None:
         self._actors = actors
-
-    @property
-    def _unsaved_actors(self) -> bool:
-        return self._actors != self._saved_actors
 
     def save_final(self, meanwhile: Callable[[], object]) -> Exception | None:
         """Returns why the checkpoint failed, if it did. It comes first, in case time is short."""
@@ -134,19 +124,6 @@ class Saver:
             save = partial(self._archive.save, self._runtime.export_replay)
             self._replay.begin(save)
 
-    # What new workers start from.
-
-    @property
-    def counts(self) -> Counts:
-        return self._progress.counts
-
-    @property
-    def record(self) -> Skill | None:
-        return self._progress.record
-
-    def next_incarnation(self) -> int:
-        return next(self._incarnations)
-
     def restore_replay(self, take_page: Callable[[bytes], object]) -> Future[None]:
         def restore() -> None:
             pages = 0
@@ -156,7 +133,7 @@ class Saver:
                 return
             except OSError as error:
                 log.warning("could not read the saved replay: %s", error)
-            if not pages and self.counts.decisions:
+            if not pages and self._progress.counts.decisions:
                 log.info("without a saved replay, it refills before learning goes on")
 
         return self._replay_executor.submit(restore)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from common.config import Config
 from common.messages import EPISODE
 from common.reports import (
     LEARNER_COUNTERS,
@@ -64,6 +65,10 @@ class Progress:
     @property
     def epsilon(self) -> float | None:
         return fmean(self._epsilons.values()) if self._epsilons else None
+
+    def has_spent(self, budget: Config) -> bool:
+        out_of_time = budget.minutes is not None and self.seconds >= 60 * budget.minutes
+        return out_of_time or (budget.frames is not None and self.counts.frames >= budget.frames)
 
     def recent_mean(self, column: str) -> float | None:
         return float(self.recent_episodes[column].mean()) if len(self.recent_episodes) else None

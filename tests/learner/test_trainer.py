@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from common import checkpoint
+from common.errors import Diverged
 from common.messages import Counts
 from learner import mirror
-from learner.trainer import Diverged
 from replay.server import ReplayServer
 from tests.helpers import TINY, make_config, train, wire
 

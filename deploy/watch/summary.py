@@ -1,0 +1,51 @@
+"""What a run says when it starts and when it ends."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from common.config import Config
+from deploy.watch.progress import Progress
+from deploy.watch.wording import clock_time
+
+
+def flapx_command() -> str:
+    """How to call flapx from the user's shell, where `make train` has activated nothing."""
+    if shutil.which("flapx"):
+        return "flapx"
+    script = shutil.which("flapx", path=Path(sys.executable).parent)
+    if script is None:
+        return f"{shlex.quote(sys.executable)} -m deploy.cli"
+    return shlex.quote(min(script, os.path.relpath(script), key=len))
+
+
+def introduction(run_dir: str, config: Config, metrics_url: str) -> str:
+    game = "the simulator" if config.env.simulated else "the real game"
+    return (
+        f"run:     {run_dir}\n"
+        f"setup:   {config.env.observation} from {game}, {config.actors} x {config.actor.games} "
+        f"games, learner on {config.learner.device}\n"
+        f"metrics: {metrics_url}"
+    )
+
+
+def conclusion(run_dir: str, config: Config, progress: Progress, flapx: str, train: str) -> str:
+    """Takes the commands with which the user calls flapx and trains."""
+    counts, where, finished = progress.counts, shlex.quote(run_dir), progress.has_spent(config)
+    lines = [
+        f"\n{'Finished' if finished else 'Stopped'} after {clock_time(progress.seconds)} of "
+        f"training: {counts.frames:,} frames, {counts.episodes:,} episodes, "
+        f"{progress.learner.updates:,} updates."
+    ]
+    if progress.best_skill is not None:
+        lines.append(f"Best agent, as judged in training: {progress.best_skill}.")
+    resume = f"{train} --run-dir {where} --resume"
+    if finished and config.frames is not None and counts.frames >= config.frames:
+        resume += f" --frames {2 * counts.frames}"
+    elif finished:
+        resume += f" --minutes {2 * max(config.minutes or 0, round(progress.seconds / 60, 1)):g}"
+    if counts.frames:
+        lines.append(f"  score it:  {flapx} evaluate {where}")
+    return "\n".join([*lines, f"  train on:  {resume}"])
