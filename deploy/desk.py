@@ -89,12 +89,14 @@ class Desk:
         self._requests.write(name, ScaleRequest(actors=actors).model_dump_json().encode())
         try:
             deadline = time.monotonic() + ANSWER_SECONDS
-            while name not in (answers := self.status().answers):
+            while name not in (status := self.status()).answers:
+                if status.state in ENDED:
+                    raise InputError(f"this run is now {status.state}")
                 if time.monotonic() > deadline:
                     raise FlapxError(f"the run did not answer within {ANSWER_SECONDS:.0f} s")
                 time.sleep(0.1)
         finally:
             self._requests.remove(name)
-        if refusal := answers[name]:
+        if refusal := status.answers[name]:
             raise InputError(refusal)
         return before

@@ -13,7 +13,8 @@ from common.errors import FlapxError
 from deploy.clock import AwakeClock
 from deploy.runtime import WorkerId
 
-QUIET_SECONDS = 5.0  # placing takes a moment even where there is room
+QUIET_SECONDS = 3.0
+ACTOR_QUIET_SECONDS = 15.0  # one that has room is pending too, until its process has started
 log = logging.getLogger("flapx")
 
 
@@ -107,7 +108,10 @@ class ReservedCores:
         waited, patience = now - self._lack[1], self._config.wait_seconds
         if fatal and waited > patience:
             raise FlapxError(f"{need}, but {describe_cluster()}; gave up after {patience:g} s")
-        if waited > QUIET_SECONDS and not self._told:
+        if (
+            waited > (ACTOR_QUIET_SECONDS if self._learner_node else QUIET_SECONDS)
+            and not self._told
+        ):
             self._told = True
             limit = f" for up to {patience:g} s" * fatal
             log.warning("%s, but %s; waiting%s for it to grow", need, describe_cluster(), limit)

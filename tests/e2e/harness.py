@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.request
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 from uuid import uuid4
 
@@ -161,8 +162,15 @@ def all_running(status):
     return status["workers"] and all(worker["state"] == "running" for worker in status["workers"])
 
 
+def matching(directory, pattern):
+    """Unlike Path.glob, this minds no folder vanishing meanwhile."""
+    return {directory / name for name in glob(pattern, root_dir=directory)}
+
+
 def checkpoints(directory, kind):
-    return sorted(path.parent for path in directory.glob(f"checkpoints/*-{kind}/manifest.json"))
+    return sorted(
+        path.parent for path in matching(directory, f"checkpoints/*-{kind}/manifest.json")
+    )
 
 
 def manifest(checkpoint):

@@ -7,7 +7,7 @@ import time
 from actors.agent import load_agent
 from common.checkpoint import Checkpoint
 from common.storage import Folder
-from tests.e2e.harness import SMALL, LiveRun, checkpoints, eventually, manifest
+from tests.e2e.harness import SMALL, LiveRun, checkpoints, eventually, manifest, matching
 
 OFTEN = ["--checkpoint.seconds", 0.3, "--replay.save-seconds", 0.5, "--minutes", 60]
 
@@ -19,13 +19,13 @@ def newest_frames(directory):
 
 def kill_in_mid_write(run, pattern):
     """Freezes the driver when a half-written file shows, and kills it if that is still there."""
-    before = set(run.directory.glob(pattern))
+    before = matching(run.directory, pattern)
     deadline = time.monotonic() + 60
     while time.monotonic() < deadline:
-        if set(run.directory.glob(pattern)) - before:
+        if matching(run.directory, pattern) - before:
             run.process.send_signal(signal.SIGSTOP)
             time.sleep(0.05)
-            if set(run.directory.glob(pattern)) - before:
+            if matching(run.directory, pattern) - before:
                 return run.process.kill()
             run.process.send_signal(signal.SIGCONT)
     raise AssertionError(f"never saw {pattern}")

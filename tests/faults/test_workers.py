@@ -22,9 +22,10 @@ def run(tmp_path_factory):
 
 
 def strike(run, role, number):
+    saved = manifest(checkpoints(run.directory, "periodic")[-1])
+    run.until(lambda status: status["updates"] >= saved["updates"])
     before = run.learning()
     counters = {name: value for name, value in scrape(before).items() if "_total" in name}
-    saved = manifest(checkpoints(run.directory, "periodic")[-1])
     (victim,) = workers(before, role)
     os.kill(victim["pid"], number)
     struck = time.monotonic()
