@@ -83,8 +83,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def _tally(skill: Skill) -> str:
-    return f"{skill.pipes:,} pipes, {skill.deaths:,} death{'s' * (skill.deaths != 1)}"
+    return f"{_count(skill.pipes, 'pipe')}, {_count(skill.deaths, 'death')}"
 
 
 def _report(result: "Score") -> dict[str, Any]:
@@ -107,7 +111,7 @@ def _describe(skill: Skill, report: dict[str, Any]) -> str:
     cap = f" of up to {report['max_pipes']:,} pipes" if report["max_pipes"] else ""
     return (
         f"{skill}\n"
-        f"{_tally(skill)} in {report['episodes']:,} episodes{cap}, on {game}"
+        f"{_tally(skill)} in {_count(report['episodes'], 'episode')}{cap}, on {game}"
         f"{' (interrupted)' * report['interrupted']}\n"
         f"best score {report['best_score']:,}, mean reward {report['mean_reward']:,.1f}\n"
         f"agent: {report['checkpoint']}"

@@ -164,7 +164,7 @@ def all_running(status):
 
 def matching(directory, pattern):
     """Unlike Path.glob, this minds no folder vanishing meanwhile."""
-    return {directory / name for name in glob(pattern, root_dir=directory)}
+    return {directory / name for name in glob(pattern, root_dir=directory)}  # noqa: PTH207
 
 
 def checkpoints(directory, kind):
