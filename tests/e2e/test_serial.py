@@ -12,6 +12,10 @@ import numpy as np
 import pytest
 import torch
 
+from common import checkpoint
+from common.checkpoint import Checkpoint
+from common.messages import Counts
+from common.storage import Folder
 from deploy.cli import main
 from deploy.plan import make_job_plan
 from deploy.run.history import History
@@ -132,6 +136,20 @@ def test_a_resume_can_shrink_replay_below_one_saved_chunk(run):
 def test_after_a_resume_the_evaluator_keeps_to_its_share(run):
     stages = train(run, "--resume", "--frames", 440_000, "--evaluator.pipes", 1)["stages"]
     assert 0 < stages["evaluator"]["items"] < 0.5 * stages["actor"]["items"]
+
+
+def test_counters_continue_past_two_to_the_32(run):
+    saved, almost = Checkpoint(Folder.at(checkpoints(run, "final")[0])), 2**32 - 32
+    learner = saved.load("learner.pt") | {"updates": almost, "samples": almost}
+    files = {name: saved.read(name) for name in saved.manifest.files}
+    aged = saved.manifest.model_copy(update={"counts": Counts(almost, almost, almost)})
+    checkpoint.write(saved.folder, aged, files | {"learner.pt": checkpoint.encode(learner)})
+    status = train(run, "--resume", "--frames", 2**32 + 100_000)
+    for counter in ("frames", "decisions", "episodes", "updates", "samples"):
+        assert 2**32 < status[counter] < 2**32 + 200_000
+    assert status["weight_lag"] < 1000 and load(run)["updates"] == status["updates"]
+    history = History((run / "history.msgpack").read_bytes())
+    assert history["progress"].rows["frames"][-1] == status["frames"]
 
 
 def test_without_saved_replay_it_refills_and_says_so(run, capsys):
