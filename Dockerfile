@@ -10,6 +10,8 @@ COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[s3]" \
     && useradd --create-home --uid 1000 flapx
 
+# By default Ray would keep gigabytes of its own logs over a week.
+ENV RAY_ROTATION_MAX_BYTES=4194304 RAY_ROTATION_BACKUP_COUNT=1
 USER 1000
 WORKDIR /home/flapx
 CMD ["flapx", "--help"]

@@ -18,6 +18,7 @@ from pathlib import Path
 from common.errors import FlapxError, last_line
 
 OBJECT_STORE_BYTES = 512 * 2**20  # only messages in flight live there
+LOG_FILE_BYTES = 4 * 2**20  # by default Ray would keep gigabytes of its own logs over a week
 
 
 @contextmanager
@@ -27,6 +28,8 @@ def private_ray() -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: listen on loopback only
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # the learner sees a GPU that it did not book
+        "RAY_ROTATION_MAX_BYTES": str(LOG_FILE_BYTES),
+        "RAY_ROTATION_BACKUP_COUNT": "1",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
