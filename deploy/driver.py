@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from common.config import Config
 from common.errors import Diverged, FlapxError
 from deploy.clock import AwakeClock
+from deploy.heap import HeapTrimmer
 from deploy.origins import RunOrigins
 from deploy.reception import Reception
 from deploy.run.claim import Claim, ClaimLost
@@ -63,6 +64,7 @@ class Driver:
             self.observer.conclude(state)
 
     def _train(self) -> None:
+        heap = HeapTrimmer()
         next_row = self.progress.seconds + HISTORY_SECONDS
         while not (self.finished or self.stop.requested):
             self._absorb(self.runtime.advance())
@@ -74,6 +76,7 @@ class Driver:
             self.reception.serve(self._scale)
             self.saver.save_what_is_due()
             self.observer.refresh()
+            heap.trim_if_due()
 
     def _scale(self, actors: int) -> None:
         self.check_scale(actors)

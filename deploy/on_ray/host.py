@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from ray.actor import ActorHandle
 
+from deploy.heap import HeapTrimmer
 from deploy.on_ray.proxy import HubProxy
 from deploy.on_ray.pulse import Pulse
 from deploy.runtime import Heartbeat
@@ -40,6 +41,7 @@ class Host:
         self._id = blueprint.id
         self._proxy = HubProxy()
         self._calls = Calls()
+        self._heap = HeapTrimmer()
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._error: Exception | None = None
         self._halted = False
@@ -59,6 +61,7 @@ class Host:
     def poll(self, hub: ActorHandle | None, leave: bool) -> Pulse:
         """Each poll repeats the driver's orders, so none can be lost or come out of turn."""
         self._proxy.hub = hub
+        self._heap.trim_if_due()
         if leave:
             self._thread.submit(lambda: cast(Any, self._worker).leave())
         self._lease_ends = time.monotonic() + LEASE_SECONDS

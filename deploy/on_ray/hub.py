@@ -11,6 +11,7 @@ import ray
 from common.config import Config
 from common.messages import Chunk, Counts, Delivery, Receipt, Request, Weights, WeightsId
 from common.spec import Spec
+from deploy.heap import HeapTrimmer
 from deploy.on_ray.pulse import Pulse
 from deploy.runtime import REPLAY, Heartbeat
 from replay.server import ReplayServer
@@ -25,6 +26,7 @@ class Hub:
         self._weights_changed = asyncio.Condition()
         self._weights_id: WeightsId | None = None
         self._weights: list[ray.ObjectRef] = []
+        self._heap = HeapTrimmer()
         self._polled = time.monotonic(), time.process_time()
 
     async def insert(self, chunk: Chunk) -> Receipt:
@@ -57,6 +59,7 @@ class Hub:
         self._server.restore(page)
 
     async def poll(self) -> Pulse:
+        self._heap.trim_if_due()
         (wall, cpu), self._polled = self._polled, (time.monotonic(), time.process_time())
         elapsed = self._polled[0] - wall
         busy = min(elapsed, self._polled[1] - cpu)  # CPU time, since Ray's own work counts too

@@ -1,0 +1,18 @@
+"""Gives freed memory back. After a burst, such as reloading replay, glibc would keep it."""
+
+import ctypes
+import platform
+import time
+
+TRIM_SECONDS = 10.0
+HAS_GLIBC = platform.libc_ver()[0] == "glibc"
+
+
+class HeapTrimmer:
+    def __init__(self) -> None:
+        self._trimmed = time.monotonic()
+
+    def trim_if_due(self) -> None:
+        if HAS_GLIBC and time.monotonic() - self._trimmed > TRIM_SECONDS:
+            self._trimmed = time.monotonic()
+            ctypes.CDLL(None).malloc_trim(0)
