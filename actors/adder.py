@@ -18,8 +18,9 @@ class Step(NamedTuple):
     q: np.ndarray
     version: np.ndarray
     reward: np.ndarray
-    died: np.ndarray
-    cut_off: np.ndarray
+    survival: np.ndarray
+    """The share of the future that counts: 0 after a death, and 1 after a mere cut-off."""
+    ended: np.ndarray
     next_observation: np.ndarray
     next_action: np.ndarray
     next_value: np.ndarray
@@ -44,17 +45,16 @@ class NStepAdder:
         count = decisions if final else max(0, decisions - self._n_step + 1)
         self._steps = self._steps[count:]
 
-        closes = steps.died | steps.cut_off
+        closes, discounts = steps.ended, self._gamma * steps.survival
         closes[-1] = True
         game = np.arange(games)
         last = np.repeat(np.arange(count), games).reshape(count, games)  # of each window so far
-        reward, discount = steps.reward[:count].astype(float), np.full(last.shape, self._gamma)
+        reward, discount = steps.reward[:count].astype(float), discounts[:count].copy()
         for _ in range(self._n_step - 1):
             grows = ~closes[last, game]
             last += grows
             reward += grows * discount * steps.reward[last, game]
-            discount[grows] *= self._gamma
-        discount[steps.died[last, game]] = 0
+            discount[grows] *= discounts[last, game][grows]
 
         transitions = np.empty(last.shape, transition_dtype(steps.observation.shape[-1]))
         transitions["reward"], transitions["discount"] = reward, discount

@@ -6,10 +6,17 @@ from actors.envs.games import Outcome
 from common.config import RewardConfig
 
 
-def training_rewards(config: RewardConfig, outcome: Outcome) -> np.ndarray:
-    rewards = (
-        config.game * outcome.rewards + config.pipe * outcome.pipes + config.death * outcome.died
-    )
+def death_shares(config: RewardConfig, outcome: Outcome) -> np.ndarray:
+    """How much of a death each decision counts as: all of one, or a little for a near miss.
+
+    A good bird dies too seldom to learn from, but it has near misses all the time.
+    """
+    closeness = np.maximum(1 - outcome.clearance / config.near_miss_pixels, 0)
+    return np.where(outcome.died, 1.0, config.near_miss * closeness**2)
+
+
+def training_rewards(config: RewardConfig, outcome: Outcome, deaths: np.ndarray) -> np.ndarray:
+    rewards = config.game * outcome.rewards + config.pipe * outcome.pipes + config.death * deaths
     if config.clip == "sign":
         return np.sign(rewards)
     return rewards.clip(-1, 1) if config.clip == "unit" else rewards

@@ -8,7 +8,7 @@ from actors.adder import NStepAdder, Step
 from actors.envs.games import Games
 from actors.episodes import EpisodeTally
 from actors.exploration import EpsilonGreedy
-from actors.rewards import training_rewards
+from actors.rewards import death_shares, training_rewards
 from common.config import Config
 from common.messages import Counts
 from common.networks import QNetwork
@@ -82,15 +82,16 @@ class Rollout:
         if at_end is not None:
             following = Choice(*map(np.where, [outcome.cut_off] * 4, at_end, following))
 
+        deaths = death_shares(self._reward_config, outcome)
         self._adder.add(
             Step(
                 observation,
                 choice.action,
                 choice.q,
                 choice.version,
-                training_rewards(self._reward_config, outcome),
-                outcome.died,
-                outcome.cut_off,
+                training_rewards(self._reward_config, outcome, deaths),
+                1 - deaths,
+                outcome.died | outcome.cut_off,
                 next_observation,
                 following.action,
                 following.best_q,

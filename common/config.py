@@ -1,4 +1,8 @@
-"""Every setting, with its type, limits and meaning. The defaults are the `pixels` preset."""
+"""Every setting, with its type, limits and meaning.
+
+Presets override the defaults here. A stored run takes the default of any setting that is newer than
+it, so a new setting's default must keep the old behaviour.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,6 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
 MOST_ACTORS = 4096
+BAND_ROWS = 2  # of the picture, in each band of the band CNN
+LEAST_SIDES = {"small-cnn": 12, "nature-cnn": 36}
 
 
 def _whole_number(value: Any) -> Any:
@@ -17,6 +23,13 @@ def _split_commas(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
 
+def _sides(value: Any) -> Any:
+    """Lets one number stand for a square."""
+    sides = _split_commas(value) if isinstance(value, str | list | tuple) else [value]
+    return [*sides, *sides] if len(sides) == 1 else sides
+
+
+Side = Annotated[int, Field(ge=12, le=256)]
 Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, le=2**53)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -42,8 +55,8 @@ class EnvConfig(Section):
     """How many of the latest observations the network sees."""
     crop: Annotated[tuple[int, int, int, int], BeforeValidator(_split_commas)] = (0, 404, 0, 288)
     """The part of the screen to keep: top,bottom,left,right."""
-    size: int = Field(default=84, ge=36, le=256)
-    """Side of the resized picture."""
+    size: Annotated[tuple[Side, Side], BeforeValidator(_sides)] = (84, 84)
+    """Of the resized picture: height,width, or one number for a square."""
     frame_max: bool = False
     """Take the maximum of this and the previous decision's screen (runs on the real game)."""
     subtract_background: bool = True
@@ -68,8 +81,9 @@ class EnvConfig(Section):
         top, bottom, left, right = self.crop
         if not (0 <= top < bottom <= SCREEN_HEIGHT and 0 <= left < right <= SCREEN_WIDTH):
             raise ValueError(f"env.crop must lie within 0,{SCREEN_HEIGHT},0,{SCREEN_WIDTH}")
-        if min(bottom - top, right - left) < self.size:
-            raise ValueError(f"env.crop must be at least env.size ({self.size}) high and wide")
+        height, width = self.size
+        if bottom - top < height or right - left < width:
+            raise ValueError(f"env.crop must be at least env.size: {height} high and {width} wide")
         if self.observation != "pixels" and (self.frame_max or self.threshold):
             name = "frame_max" if self.frame_max else "threshold"
             raise ValueError(f"env.{name} needs env.observation pixels")
@@ -89,8 +103,18 @@ class RewardConfig(Section):
     """Added for each pipe passed."""
     death: float = -1.0
     """Added on death."""
+    near_miss: Fraction = 0.0
+    """The share of a death that touching a pipe's edge, and living, counts as; 0 is off."""
+    near_miss_pixels: float = Field(default=12, gt=0, le=50)
+    """The distance from a pipe at which that share has faded to nothing."""
     clip: Literal["none", "sign", "unit"] = "none"
     """Reduce a decision's reward to its sign, or clip it to [-1, 1]."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.near_miss and self.clip == "sign":
+            raise ValueError("reward.clip sign would make any near miss a death; set near_miss 0")
+        return self
 
 
 class ActorConfig(Section):
@@ -141,7 +165,7 @@ class ReplayConfig(Section):
 
 
 class NetworkConfig(Section):
-    kind: Literal["small-cnn", "nature-cnn", "mlp"] = "small-cnn"
+    kind: Literal["band-cnn", "small-cnn", "nature-cnn", "mlp"] = "small-cnn"
     """The layers below the head."""
     width: int = Field(default=128, ge=1, le=4096)
     """Units in each dense layer; the Nature CNN always has 512."""
@@ -173,7 +197,7 @@ class LearnerConfig(Section):
     max_grad_norm: float = Field(default=10.0, ge=0)
     """Clip the gradient to this norm; 0 is off."""
     target_sync: Count = Field(default=100, ge=1)
-    """Updates between copies to the target network."""
+    """Updates between copies to the target network, which are made between two fetches."""
     average_updates: Count = Field(default=300, ge=1)
     """Play with a moving average of the weights over about this many updates; 1 is off."""
     prefetch: int = Field(default=16, ge=1, le=1024)
@@ -265,6 +289,10 @@ class Config(Section):
     def _check(self) -> Self:
         if self.network.kind != "mlp" and self.env.observation != "pixels":
             raise ValueError(f"network.kind {self.network.kind} needs env.observation pixels")
+        if min(self.env.size) < (side := LEAST_SIDES.get(self.network.kind, 0)):
+            raise ValueError(f"network.kind {self.network.kind} needs env.size {side} or more")
+        if self.network.kind == "band-cnn" and self.env.size[0] % BAND_ROWS:
+            raise ValueError("network.kind band-cnn needs an even height in env.size")
         reward = self.reward
         if self.learner.loss == "logistic" and (reward.game, reward.pipe, reward.death) != (
             0,

@@ -7,12 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from common.config import Config
+from common.config import BAND_ROWS, Config
 from common.spec import Spec
 
 
+def _as_floats(pixels: Tensor) -> Tensor:
+    """Straight into the type that the next layer computes in, which holds any byte exactly."""
+    halved = torch.is_autocast_enabled(pixels.device.type)
+    return pixels.to(torch.bfloat16 if halved else torch.float32)
+
+
 class Standardize(nn.Module):
-    """Centres and scales stacks of vectors, and flattens them."""
+    """Centres and scales stacks of frames, and flattens them."""
 
     center: Tensor
     scale: Tensor
@@ -23,6 +29,8 @@ class Standardize(nn.Module):
         self.register_buffer("scale", torch.tensor(spec.scale).unsqueeze(-1))
 
     def forward(self, stacks: Tensor) -> Tensor:
+        if stacks.dtype == torch.uint8:
+            return _as_floats(stacks.flatten(1)).mul_(1 / 255)
         return ((stacks - self.center) * self.scale).flatten(1)
 
 
@@ -30,10 +38,8 @@ class PixelConv(nn.Conv2d):
     """A first convolution: takes bytes, with time last, and sees them as 0 to 1."""
 
     def forward(self, stacks: Tensor) -> Tensor:
-        device = stacks.device.type
-        dtype = torch.bfloat16 if torch.is_autocast_enabled(device) else torch.float32
         # Scaling the few weights gives the same result as scaling the many pixels.
-        pixels = stacks.to(dtype).permute(0, 3, 1, 2)
+        pixels = _as_floats(stacks).permute(0, 3, 1, 2)
         return nn.functional.conv2d(pixels, self.weight / 255, self.bias, self.stride)
 
 
@@ -42,6 +48,19 @@ class FlattenMaps(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+class BandConv(nn.Linear):
+    """A convolution whose kernel is a band of whole rows, slid down the picture.
+
+    A band lies in one piece in memory, so this is a plain matrix product, and several times as
+    fast as `Conv2d` on a CPU.
+    """
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        bands = _as_floats(stacks).view(len(stacks), -1, self.in_features)
+        # Small sprites make a faint picture, so a byte counts up to 4 and not 1.
+        return nn.functional.linear(bands, self.weight / 64, self.bias).flatten(1)
 
 
 def _convolutions(spec: Spec, stack: int, *layers: tuple[int, int, int]) -> tuple[nn.Module, int]:
@@ -66,6 +85,19 @@ def small_cnn(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
     return nn.Sequential(convolutions, *dense), width
 
 
+def band_cnn(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
+    (rows, columns), channels = spec.shape, 16
+    return nn.Sequential(
+        BandConv(BAND_ROWS * columns * stack, channels),
+        nn.ReLU(),
+        nn.Linear(rows // BAND_ROWS * channels, width),
+        nn.LayerNorm(width),
+        nn.ReLU(),
+        nn.Linear(width, width),
+        nn.ReLU(inplace=True),
+    ), width
+
+
 def mlp(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
     first = nn.Linear(prod(spec.shape) * stack, width)
     layers = [first, nn.ReLU(inplace=True), nn.Linear(width, width), nn.ReLU(inplace=True)]
@@ -75,6 +107,7 @@ def mlp(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
 TORSOS: dict[str, Callable[[Spec, int, int], tuple[nn.Module, int]]] = {
     "nature-cnn": nature_cnn,
     "small-cnn": small_cnn,
+    "band-cnn": band_cnn,
     "mlp": mlp,
 }
 
@@ -91,6 +124,8 @@ def wants_bf16(precision: str, device: str) -> bool:
 class QNetwork(nn.Module):
     """Maps frame stacks to one output per action. A higher output is a better action."""
 
+    combine: Tensor
+
     def __init__(self, config: Config, spec: Spec, device: str = "cpu") -> None:
         super().__init__()
         self.dueling = config.network.dueling
@@ -100,6 +135,10 @@ class QNetwork(nn.Module):
             spec, config.env.stack, config.network.width
         )
         self.head = nn.Linear(features, spec.actions + self.dueling)
+        # Value + advantage - mean advantage, as one product: it is a fifth of the operations.
+        centring = torch.eye(spec.actions) - 1 / spec.actions
+        combine = torch.cat([torch.ones(1, spec.actions), centring])
+        self.register_buffer("combine", combine, persistent=False)
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, stacks: Tensor) -> Tensor:
@@ -107,10 +146,7 @@ class QNetwork(nn.Module):
             features = self.torso(stacks)
         # The head stays in fp32: two actions' values can differ by less than bf16 resolves.
         outputs = self.head(features.float())
-        if not self.dueling:
-            return outputs
-        value, advantages = outputs[:, :1], outputs[:, 1:]
-        return value + advantages - advantages.mean(dim=1, keepdim=True)
+        return outputs @ self.combine if self.dueling else outputs
 
     def q_values(self, outputs: Tensor) -> Tensor:
         """Under the logistic loss, Q is minus the discounted chance of dying."""

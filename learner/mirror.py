@@ -1,15 +1,11 @@
 """The learner's copy of replay's frames. A frame crosses the wire once; samples only name it."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from common.messages import Samples
 from common.spec import Spec
 from common.stacking import gather_stacks
-from learner.update import Batch
 
 DEVICE_MEMORY_SHARE = 0.6  # the rest is for the networks and their activations
 
@@ -46,27 +42,9 @@ class FrameMirror:
             else:
                 target.copy_(torch.tensor(part))
 
-    def batches(self, samples: Samples) -> Iterator[Batch]:
-        def column(name: str, dtype: type) -> Tensor:
-            return torch.from_numpy(samples.transitions[name].astype(dtype)).to(self._device)
-
-        columns = (
-            self._stacks(samples.transitions["observation"]),
-            column("action", np.int64),
-            column("reward", np.float32),
-            column("discount", np.float32),
-            self._stacks(samples.transitions["next_observation"]),
-            column("next_action", np.int64),
-            torch.tensor(samples.importance, device=self._device),
-        )
-        return map(Batch, *columns)
-
-    def _stacks(self, numbers: np.ndarray) -> Iterator[Tensor]:
-        """Gathers each batch's stacks just before its update, while they can stay in cache."""
+    def stacks(self, numbers: np.ndarray) -> Tensor:
+        """From frame numbers of shape (stacks, depth), on the learner's device."""
         slots = numbers % len(self._frames)
-        if not self._frames.is_cpu:
-            for batch in torch.from_numpy(slots).to(self._device):
-                yield gather_with_torch(self._frames, batch)
-        else:
-            for rows in slots:
-                yield torch.from_numpy(gather_stacks(self._frames.numpy(), rows)).to(self._device)
+        if self._frames.is_cpu:
+            return torch.from_numpy(gather_stacks(self._frames.numpy(), slots)).to(self._device)
+        return gather_with_torch(self._frames, torch.from_numpy(slots).to(self._device))

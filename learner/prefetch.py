@@ -1,22 +1,21 @@
-"""Fetches and unpacks the next delivery while the learner works on this one."""
+"""Fetches and prepares the next delivery while the learner works on this one."""
 
 from concurrent.futures import Executor
 
-import numpy as np
-
 from common.messages import Delivery, Feedback, Request
 from common.protocols import Replay
-from common.spec import Spec
+from learner.supply import Supply
+from learner.update import Batch
 
-Unpacked = tuple[Delivery, list[np.ndarray]]
+Prepared = tuple[Delivery, list[Batch]]
 
 
 class Prefetcher:
     """Keeps exactly one call in flight, so memory is flat however slow the learner is."""
 
-    def __init__(self, replay: Replay, spec: Spec, executor: Executor) -> None:
+    def __init__(self, replay: Replay, supply: Supply, executor: Executor) -> None:
         self._replay = replay
-        self._spec = spec
+        self._supply = supply
         self._executor = executor
         self._frames_seen = 0
         self._feedback: Feedback | None = None
@@ -24,23 +23,25 @@ class Prefetcher:
         """Of the replay server that the last delivery came from."""
         self._call = executor.submit(self._fetch, Request(None, 0))
 
-    def take(self) -> Unpacked | None:
-        """The next delivery and its blocks' frames, if it has arrived."""
-        if not self._call.done():
-            return None
-        delivery, frames = self._call.result()
+    @property
+    def ready(self) -> bool:
+        """From then until `take`, nothing runs in the background."""
+        return self._call.done()
+
+    def take(self) -> Prepared:
+        delivery, batches = self._call.result()
         if delivery.incarnation != self.incarnation:  # a new server numbers things anew
             self.incarnation, self._frames_seen, self._feedback = delivery.incarnation, 0, None
         if delivery.blocks:
             self._frames_seen = delivery.blocks[-1].end
         request = Request(self.incarnation, self._frames_seen, self._feedback)
         self._call, self._feedback = self._executor.submit(self._fetch, request), None
-        return delivery, frames
+        return delivery, batches
 
     def give(self, feedback: Feedback) -> None:
         """It travels with the next request."""
         self._feedback = feedback
 
-    def _fetch(self, request: Request) -> Unpacked:
+    def _fetch(self, request: Request) -> Prepared:
         delivery = self._replay.sample(request)
-        return delivery, [block.unpack(self._spec) for block in delivery.blocks]
+        return delivery, self._supply.batches(delivery)

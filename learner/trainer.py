@@ -9,15 +9,15 @@ import torch
 
 from common.config import Config
 from common.errors import Diverged
-from common.messages import Feedback, Samples, Weights
+from common.messages import Feedback, Weights
 from common.networks import QNetwork
 from common.protocols import Replay, WeightBoard
 from common.reports import LEARNER_COUNTERS, LearnerReport
 from common.spec import Spec
-from learner.mirror import FrameMirror
 from learner.prefetch import Prefetcher
 from learner.publishing import Publisher
-from learner.update import QLearning
+from learner.supply import Supply
+from learner.update import Batch, QLearning
 
 
 class Trainer:
@@ -36,14 +36,14 @@ class Trainer:
         device = config.learner.device
         torch.manual_seed(config.seed)
         self.rule = QLearning(config.learner, spec, QNetwork(config, spec, device))
-        self._mirror = FrameMirror(config.replay.capacity, spec, device)
         self._publisher = Publisher(config.learner, self.rule.online, board, executor, incarnation)
-        self._prefetcher = Prefetcher(replay, spec, executor)
         self._unreported: list[tuple[float, float]] = []
         self._decisions = decisions
         self.updates = self.samples = self.target_syncs = 0
         if state is not None:
             self._restore(state)
+        self._synced_at = self.updates
+        self._prefetcher = Prefetcher(replay, Supply(config, spec, self.rule.next_q), executor)
 
     @property
     def lr(self) -> float:
@@ -53,36 +53,36 @@ class Trainer:
 
     def step(self) -> bool:
         self._publisher.publish_if_due(self.updates, self._decisions)
-        server = self._prefetcher.incarnation
-        taken = self._prefetcher.take()
-        if taken is None:
+        if not self._prefetcher.ready:
             return False
-        delivery, frames = taken
+        self._sync_target_if_due()  # now, while the prefetcher is not using it
+        server = self._prefetcher.incarnation
+        delivery, batches = self._prefetcher.take()
         self._decisions = delivery.decisions
         if delivery.incarnation != server:  # the board lives and dies with the replay server
             self._publisher.board_was_cleared()
-        for block, block_frames in zip(delivery.blocks, frames, strict=True):
-            self._mirror.write(block.first, block_frames)
         if delivery.samples is not None:
-            self._learn(delivery.samples)
+            self._learn(batches, delivery.samples.keys)
         return True
 
-    def _learn(self, samples: Samples) -> None:
+    def _sync_target_if_due(self) -> None:
+        every = self._config.target_sync
+        if self.updates // every > self._synced_at // every:
+            self.rule.sync_target()
+            self._synced_at = self.updates
+            self.target_syncs += 1
+
+    def _learn(self, batches: list[Batch], keys: np.ndarray) -> None:
         self.rule.optimizer.param_groups[0]["lr"] = self.lr
-        results = []
-        for batch in self._mirror.batches(samples):
-            results.append(self.rule.update(batch))
-            self.updates += 1
-            if self.updates % self._config.target_sync == 0:
-                self.rule.sync_target()
-                self.target_syncs += 1
-        self.samples += samples.keys.size
+        results = [self.rule.update(batch) for batch in batches]
+        self.updates += len(batches)
+        self.samples += keys.size
 
         loss, q, errors = (
             torch.stack(column).cpu().numpy() for column in zip(*results, strict=True)
         )
         self._require_finite(loss)
-        self._prefetcher.give(Feedback(samples.keys, errors))
+        self._prefetcher.give(Feedback(keys, errors))
         self._publisher.blend(len(results), self.updates)
         self._unreported.append((float(loss.mean()), float(q.mean())))
 

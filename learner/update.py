@@ -27,6 +27,8 @@ class Batch(NamedTuple):
     reward: Tensor
     discount: Tensor
     next_observation: Tensor
+    next_q: Tensor
+    """By the target network. It seldom changes, so these are worked out ahead: see supply.py."""
     next_action: Tensor
     importance: Tensor
 
@@ -51,7 +53,7 @@ class QLearning:
     @torch.no_grad()
     def target_values(self, batch: Batch) -> Tensor:
         after = NextState(
-            q=self.target.q_values(self.target(batch.next_observation)),
+            q=batch.next_q,
             online_outputs=lambda: self.online(batch.next_observation),
             action=batch.next_action,
             random_policy=self._random_policy,
@@ -64,16 +66,22 @@ class QLearning:
         outputs = pick(self.online(batch.observation), batch.action)
         loss = (batch.importance * LOSSES[self._config.loss](outputs, targets)).mean()
 
-        self.optimizer.zero_grad()
         loss.backward()
         if self._config.max_grad_norm:
             torch.nn.utils.clip_grad_norm_(
                 self._parameters, self._config.max_grad_norm, foreach=True
             )
         self.optimizer.step()
+        for weights in self._parameters:  # zero_grad() spends longer on its bookkeeping
+            weights.grad = None
 
         q = self.online.q_values(outputs.detach())
         return Result(loss.detach(), q, errors=targets - q)
 
+    def next_q(self, next_observations: Tensor) -> Tensor:
+        return self.target.q_values(self.target(next_observations))
+
+    @torch.no_grad()
     def sync_target(self) -> None:
-        self.target.load_state_dict(self.online.state_dict())
+        for frozen, latest in zip(self.target.parameters(), self._parameters, strict=True):
+            frozen.copy_(latest)

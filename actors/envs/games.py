@@ -17,6 +17,8 @@ class Outcome(NamedTuple):
     died: np.ndarray
     cut_off: np.ndarray
     """By a score or frame limit."""
+    clearance: np.ndarray
+    """The least distance between the bird's hit box and a pipe, in pixels."""
 
 
 class Games(Protocol):

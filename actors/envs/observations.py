@@ -22,7 +22,7 @@ def game_spec(config: Config) -> Spec:
         flap_chance = 0.055 * env.frame_skip
     random_policy = (1 - flap_chance, flap_chance)
     if env.observation == "pixels":
-        return Spec((env.size, env.size), "uint8", random_policy, scale=(1 / 255,))
+        return Spec(env.size, "uint8", random_policy, scale=(1 / 255,))
     center, scale = zip(*_RANGES[env.observation], strict=True)
     return Spec((len(center),), "float32", random_policy, center, scale)
 

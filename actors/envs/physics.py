@@ -65,11 +65,12 @@ def _fly(game: np.void, flap: bool) -> None:
     game["y"] += min(game["velocity"], rules.GROUND_Y - game["y"] - BIRD_HEIGHT)
 
 
-@inlined
-def _hits(game: np.void, pipe: int, pipe_gap: int) -> bool:
-    x, y, top = int(game["pipe_x"][pipe]), int(game["y"]), game["gap_top"][pipe]
-    level_with_pipe = (x < BIRD_X + BIRD_WIDTH) & (x + PIPE_WIDTH > BIRD_X)
-    return level_with_pipe & ((y < top) | (y + BIRD_HEIGHT > top + pipe_gap))
+@compiled
+def clearance(bird_y: float, pipe_x: float, gap_top: int, gap_bottom: int) -> int:
+    """How far the hit box could grow on every side before it met this pipe; below 0 is a hit."""
+    x, y = int(pipe_x), int(bird_y)
+    beside = max(x - BIRD_X - BIRD_WIDTH, BIRD_X - x - PIPE_WIDTH)
+    return max(beside, min(y - gap_top, gap_bottom - y - BIRD_HEIGHT))
 
 
 @compiled
@@ -88,6 +89,7 @@ def step(
     for index in range(len(games)):
         game = games[index]
         total, frames, pipes, died, cut_off = 0.0, 0, 0, False, False
+        nearest = SCREEN_WIDTH
         while game["playing"] and frames < frame_skip:
             _fly(game, (actions[index] == 1) & (frames < flap_frames))
             died = game["y"] + BIRD_HEIGHT >= rules.GROUND_Y - 1
@@ -100,7 +102,9 @@ def step(
                 if game["pipe_x"][pipe] < -PIPE_WIDTH:
                     game["pipe_x"][pipe] = rules.PIPE_REENTRY_X
                     game["gap_top"][pipe] = _draw_gap(game, gaps, index)
-                died |= _hits(game, pipe, pipe_gap)
+                x, top = game["pipe_x"][pipe], game["gap_top"][pipe]
+                nearest = min(nearest, clearance(game["y"], x, top, top + pipe_gap))
+            died |= nearest < 0
 
             reward = rules.PIPE_REWARD if scored else rules.ALIVE_REWARD
             reward = rules.CEILING_REWARD if game["y"] < 0 else reward
@@ -112,7 +116,7 @@ def step(
             cut_off = (game["score"] >= score_limit) | (game["frames"] >= frame_limit)
             game["playing"] = not (died | cut_off)
         rewards[index] = total
-        counts[0, index], counts[1, index] = frames, pipes
+        counts[0, index], counts[1, index], counts[2, index] = frames, pipes, nearest
         endings[0, index], endings[1, index] = died, cut_off
         short_of_gaps |= game["gaps_used"] + SPARE_GAPS > gaps.shape[1]
     return short_of_gaps

@@ -12,7 +12,7 @@ cv2.setNumThreads(1)  # each worker has one core
 class Preprocessor:
     def __init__(self, config: EnvConfig) -> None:
         self._config = config
-        self.subtracted = np.zeros((config.size, config.size), np.uint8)
+        self.subtracted = np.zeros(config.size, np.uint8)
         if config.subtract_background:
             self.subtracted = self._shrink(load_sprites(config).background.astype(np.uint8))
 
@@ -27,5 +27,5 @@ class Preprocessor:
 
     def _shrink(self, gray: np.ndarray) -> np.ndarray:
         top, bottom, left, right = self._config.crop
-        size = (self._config.size, self._config.size)
+        size = self._config.size[::-1]  # OpenCV puts the width first
         return cv2.resize(gray[top:bottom, left:right], size, interpolation=cv2.INTER_AREA)

@@ -1,13 +1,23 @@
 """The real game, through Gymnasium: the judge of every score."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from actors.envs.games import Outcome
 from actors.envs.observations import Observer, frame_actions
 from actors.envs.package import make_env
-from common.config import EnvConfig
+from actors.envs.physics import clearance
+from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
+
+STATE_UNITS = np.array([SCREEN_WIDTH, SCREEN_HEIGHT, SCREEN_HEIGHT] * 3 + [SCREEN_HEIGHT, 1, 1])
+
+
+def _least_clearance(values: np.ndarray) -> int:
+    """From the game's 12 values. Only its first two pipes can be near the bird."""
+    pixels = (values * STATE_UNITS).round(6).tolist()
+    return min(clearance(pixels[9], *pixels[:3]), clearance(pixels[9], *pixels[3:6]))
 
 
 class RealGames:
@@ -35,19 +45,23 @@ class RealGames:
         rows = [self._decide(game, action) for game, action in enumerate(actions.tolist())]
         return Outcome(*(np.array(column) for column in zip(*rows, strict=True)))
 
-    def _decide(self, game: int, action: int) -> tuple[np.ndarray, float, int, int, bool, bool]:
+    def _decide(self, game: int, action: int) -> tuple[Any, ...]:
+        """One row of an Outcome."""
+        nearest = SCREEN_WIDTH
         total, frames, score_before, died, cut_off = 0.0, 0, self._scores[game], False, False
         if self._playing[game]:
             for frame_action in frame_actions(self._config, action):
                 values, reward, died, cut_off, info = self._envs[game].step(frame_action)
                 total += float(reward)
                 frames += 1
+                nearest = min(nearest, _least_clearance(values))
                 if died or cut_off:
                     self._playing[game] = False
                     break
             self._scores[game] = info["score"]
             self._observe(game, values)
-        return self._latest[game], total, frames, self._scores[game] - score_before, died, cut_off
+        pipes = self._scores[game] - score_before
+        return self._latest[game], total, frames, pipes, died, cut_off, nearest
 
     def _observe(self, game: int, values: np.ndarray) -> None:
         seen = self._envs[game].render() if self._config.observation == "pixels" else values

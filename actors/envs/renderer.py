@@ -21,20 +21,20 @@ NO_BIRD_Y = -SCREEN_HEIGHT
 class Renderer:
     def __init__(self, config: EnvConfig) -> None:
         top, bottom, left, right = config.crop
-        size = config.size
+        height, width = config.size
         self._preprocessor = Preprocessor(config)
         self._easel = Easel(
             load_sprites(config),
-            area_axis(top, bottom, size, SCREEN_HEIGHT),
-            area_axis(left, right, size, SCREEN_WIDTH),
+            area_axis(top, bottom, height, SCREEN_HEIGHT),
+            area_axis(left, right, width, SCREEN_WIDTH),
             self._preprocessor.subtracted,
             config.pipe_gap,
             canvas=np.empty((SCREEN_HEIGHT, SCREEN_WIDTH), np.int16),
             line=np.empty(SCREEN_WIDTH, np.float32),
         )
-        strip_width = min(size, PIPE_WIDTH * size // (right - left) + 2)
-        self._scenes = np.empty((GROUND_PHASES, size, size), np.uint8)
-        self._strips = np.empty((PIPE_WIDTH + SCREEN_WIDTH, GAP_HEIGHTS, size, strip_width), "u1")
+        strip_width = min(width, PIPE_WIDTH * width // (right - left) + 2)
+        self._scenes = np.empty((GROUND_PHASES, height, width), np.uint8)
+        self._strips = np.empty((PIPE_WIDTH + SCREEN_WIDTH, GAP_HEIGHTS, height, strip_width), "u1")
         _prepare(self._easel, self._scenes, self._strips)
 
     def draw(self, games: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -45,20 +45,20 @@ class Renderer:
 
 @compiled
 def _prepare(easel: Easel, scenes: np.ndarray, strips: np.ndarray) -> None:
-    everything = touched(easel.rows, 0, SCREEN_HEIGHT)
+    rows, all_columns = touched(easel.rows, 0, SCREEN_HEIGHT), touched(easel.columns, 0, SCREEN_WIDTH)
     bird, no_bird_y = easel.sprites.birds[0, 0], np.int64(NO_BIRD_Y)
     pipe_x, gap_top = np.full(1, float(SCREEN_WIDTH)), np.zeros(1, np.int64)
     for phase in range(GROUND_PHASES):
         ground_x = -PIPE_SPEED * phase
         paint(
-            easel, scenes[phase], everything, everything, pipe_x, gap_top, ground_x, bird, no_bird_y
+            easel, scenes[phase], rows, all_columns, pipe_x, gap_top, ground_x, bird, no_bird_y
         )
     picture = np.empty(scenes.shape[1:], np.uint8)
     for x in range(-PIPE_WIDTH, SCREEN_WIDTH):
         columns = touched(easel.columns, x, PIPE_WIDTH)
         for gap in range(GAP_HEIGHTS):
             pipe_x[0], gap_top[0] = x, HIGHEST_GAP_TOP + GAP_STEP * gap
-            paint(easel, picture, everything, columns, pipe_x, gap_top, ground_x, bird, no_bird_y)
+            paint(easel, picture, rows, columns, pipe_x, gap_top, ground_x, bird, no_bird_y)
             for row in range(len(picture)):
                 for column in range(columns[0], columns[1]):
                     strips[x + PIPE_WIDTH, gap, row, column - columns[0]] = picture[row, column]
@@ -76,13 +76,13 @@ def _draw(
     horizon = touched(easel.rows, GROUND_ROW, 0)  # the row, if any, that is both sky and ground
     all_columns = touched(easel.columns, 0, SCREEN_WIDTH)
     bird_columns = touched(easel.columns, rules.BIRD_X, BIRD_SIDE)
-    size = scenes.shape[1]
+    pixels = scenes[0].size
     for number, index in enumerate(indices):
         game, picture = games[index], pictures[number]
         pipe_x, gap_top = game["pipe_x"], game["gap_top"]
         phase = (game["earlier_frames"] + game["frames"]) % GROUND_PHASES
-        scene, flat = scenes[phase].reshape(size * size), picture.reshape(size * size)
-        for pixel in range(size * size):
+        scene, flat = scenes[phase].reshape(pixels), picture.reshape(pixels)
+        for pixel in range(pixels):
             flat[pixel] = scene[pixel]
 
         for pipe in range(rules.PIPES):

@@ -52,11 +52,11 @@ class SimulatedGames:
         if actions.shape != (size,):  # compiled code does not check its bounds
             raise ValueError(f"expected {size} actions, not an array of shape {actions.shape}")
         rewards = np.empty(size)
-        counts, endings = np.empty((2, size), np.int64), np.empty((2, size), np.bool_)
+        counts, endings = np.empty((3, size), np.int64), np.empty((2, size), np.bool_)
         if physics.step(self._games, self._gaps, actions, self._settings, rewards, counts, endings):
             self._draw_gaps()
         observations = self._observe(self._everyone)
-        return Outcome(observations, rewards, counts[0], counts[1], endings[0], endings[1])
+        return Outcome(observations, rewards, counts[0], counts[1], endings[0], endings[1], counts[2])
 
     def _observe(self, games: np.ndarray) -> np.ndarray:
         if self._config.observation == "pixels":

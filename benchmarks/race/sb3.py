@@ -1,0 +1,69 @@
+"""Stable-Baselines3's DQN and PPO, on many games at once."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.vec_env import VecEnv
+
+from benchmarks.race.peer_games import LevelFlight, PeerGames, SplitGames, observation_space
+from benchmarks.race.stopwatch import Stopwatch
+from common import seeding
+from common.config import Config
+
+ENDLESS = 10**9  # decisions; the stopwatch ends the run
+
+
+class Vectorized(VecEnv):
+    def __init__(self, config: Config, count: int) -> None:
+        seeds = seeding.game_seeds(config.seed, seeding.Purpose.TRAINING, 0, count)
+        renders = config.env.observation == "pixels" and not config.env.simulated
+        self._games = (SplitGames if renders else PeerGames)(config, seeds)
+        super().__init__(count, observation_space(config), LevelFlight(config))
+
+    def reset(self) -> np.ndarray:
+        return self._games.observe()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> Any:
+        return *self._games.step(self._actions), [{} for _ in self._actions]
+
+    def get_attr(self, *_: Any) -> list[None]:
+        return [None] * self.num_envs
+
+    def _unused(self, *_: Any, **__: Any) -> Any:
+        raise NotImplementedError
+
+    close = set_attr = env_method = env_is_wrapped = _unused
+
+
+def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None:
+    """Beside SB3's own, the options are algorithm, threads, games, and lengths in decisions."""
+    options = dict(options)
+    torch.set_num_threads(options.pop("threads"))
+    algorithm = {"dqn": DQN, "ppo": PPO}[options.pop("algorithm")]
+    games = Vectorized(config, options.pop("games"))
+    rate, half_life = options.pop("learning_rate"), options.pop("half_life", ENDLESS)
+    if algorithm is DQN:
+        options["exploration_fraction"] = options.pop("exploration_decisions") / ENDLESS
+    is_mlp = config.network.kind == "mlp"
+    layers = {"net_arch": [config.network.width] * 2, "activation_fn": torch.nn.ReLU}
+    model = algorithm(
+        "MlpPolicy" if is_mlp else "CnnPolicy",
+        games,
+        learning_rate=lambda left: rate * max(0.05, 0.5 ** ((1 - left) * ENDLESS / half_life)),
+        policy_kwargs=(layers if is_mlp else {"net_arch": []})
+        | {"optimizer_kwargs": {"fused": True}},
+        seed=config.seed,
+        **options,
+    )
+    if algorithm is PPO:  # start with as few flaps as our random play has
+        model.policy.action_net.bias.data[1] = -2.0
+
+    def greedy(observations: np.ndarray) -> np.ndarray:
+        return model.predict(observations, deterministic=True)[0]
+
+    model.learn(ENDLESS, callback=lambda *_: stopwatch.goes_on(greedy, model._n_updates))
