@@ -1,5 +1,6 @@
 """An actor: plays one chunk while the one before is on its way to replay."""
 
+import time
 from concurrent.futures import Executor, Future
 from itertools import count
 
@@ -49,6 +50,7 @@ class Actor:
         self._rollout: Rollout | None = None
         self._sequence = count()
         self._unreported_decisions = 0
+        self._first_step_at: float | None = None
         self._leaving = self._sent_last = False
         self._in_flight: tuple[Chunk, Future[Receipt]] | None = None
 
@@ -63,6 +65,7 @@ class Actor:
             return delivered
         rollout = self._refresh()
         if rollout is not None:
+            self._first_step_at = self._first_step_at or time.time()
             rollout.decide()
             self._unreported_decisions += len(self._games)
         return rollout is not None
@@ -75,7 +78,9 @@ class Actor:
         decisions, self._unreported_decisions = self._unreported_decisions, 0
         all_sent = self._sent_last or (self._leaving and self._rollout is None)
         gone = all_sent and self._in_flight is None
-        return ActorReport(decisions, float(self._explorer.epsilons.mean()), gone)
+        return ActorReport(
+            decisions, float(self._explorer.epsilons.mean()), gone, self._first_step_at
+        )
 
     def _refresh(self) -> Rollout | None:
         """Takes on new weights. There is no rollout until the first have come."""

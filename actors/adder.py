@@ -20,7 +20,8 @@ class Step(NamedTuple):
     reward: np.ndarray
     survival: np.ndarray
     """The share of the future that counts: 0 after a death, and 1 after a mere cut-off."""
-    ended: np.ndarray
+    closes: np.ndarray
+    """Whether a window must end with this decision."""
     next_observation: np.ndarray
     next_action: np.ndarray
     next_value: np.ndarray
@@ -45,7 +46,7 @@ class NStepAdder:
         count = decisions if final else max(0, decisions - self._n_step + 1)
         self._steps = self._steps[count:]
 
-        closes, discounts = steps.ended, self._gamma * steps.survival
+        closes, discounts = steps.closes, self._gamma * steps.survival
         closes[-1] = True
         game = np.arange(games)
         last = np.repeat(np.arange(count), games).reshape(count, games)  # of each window so far

@@ -38,6 +38,7 @@ class Rollout:
         self, config: Config, games: Games, network: QNetwork, explorer: EpsilonGreedy, version: int
     ) -> None:
         self._reward_config = config.reward
+        self._stop_at_random = config.learner.stop_at_random
         self._games = games
         self._network = network
         self._explorer = explorer
@@ -83,6 +84,7 @@ class Rollout:
             following = Choice(*map(np.where, [outcome.cut_off] * 4, at_end, following))
 
         deaths = death_shares(self._reward_config, outcome)
+        strays = following.q < following.best_q
         self._adder.add(
             Step(
                 observation,
@@ -91,7 +93,7 @@ class Rollout:
                 choice.version,
                 training_rewards(self._reward_config, outcome, deaths),
                 1 - deaths,
-                outcome.died | outcome.cut_off,
+                outcome.died | outcome.cut_off | (strays & self._stop_at_random),
                 next_observation,
                 following.action,
                 following.best_q,

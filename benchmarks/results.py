@@ -10,8 +10,12 @@ from common.storage import Folder
 RESULTS = Path(__file__).with_name("results")
 
 
+def recalled(name: str) -> dict[str, Any] | None:
+    path = RESULTS / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
 def remembered(name: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    folder, file = Folder.at(RESULTS), f"{name}.json"
-    if file not in folder.names():
-        folder.write(file, json.dumps(measure(), indent=2).encode())
-    return json.loads(folder.read(file))
+    if recalled(name) is None:
+        Folder.at(RESULTS).write(f"{name}.json", json.dumps(measure()).encode())
+    return recalled(name)

@@ -182,6 +182,8 @@ class LearnerConfig(Section):
     """Discount per decision."""
     n_step: int = Field(default=3, ge=1, le=64)
     """Decisions of real reward before the bootstrap."""
+    stop_at_random: bool = False
+    """End an n-step window before a random action, so that exploring does not blur the target."""
     loss: Literal["huber", "squared", "logistic"] = "logistic"
     """Logistic learns Q as the log-odds of surviving, so -1 on death must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
@@ -228,6 +230,8 @@ class CheckpointConfig(Section):
     """Training time between checkpoints; 0 is off."""
     frames: Count = 0
     """Frames between checkpoints; 0 is off."""
+    growth: float = Field(default=0, ge=0)
+    """Also save whenever training time has grown by this share, to draw a curve from; 0 is off."""
     keep: int = Field(default=3, ge=2, le=10_000)
     """How many periodic checkpoints to keep."""
 

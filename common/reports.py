@@ -19,6 +19,8 @@ class ActorReport:
     """The mean over its games."""
     gone: bool
     """It was told to leave, and replay has all that it played."""
+    first_step_at: float | None = None
+    """Unix time."""
 
 
 @dataclass(frozen=True)

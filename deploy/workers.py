@@ -16,6 +16,8 @@ def use_threads(count: int) -> None:
     import torch
 
     torch.set_num_threads(count)
+    # An idle unit's Adam moments decay into denormal numbers, on which many processors crawl.
+    torch.set_flush_denormal(True)
 
 
 def worker_ids(config: Config, actors: int) -> list[WorkerId]:

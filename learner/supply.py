@@ -25,6 +25,8 @@ class Supply:
         # A thousand vectors make as many activations as that many bytes of pictures.
         rows = min(GROUP_BYTES // (spec.frame_bytes * config.env.stack), 1024)
         self._group = max(rows, config.learner.batch_size)
+        # Loads the compiled code now, and not while the first actors wait.
+        self._mirror.stacks(np.zeros((1, config.env.stack), np.int64))
 
     def batches(self, delivery: Delivery) -> list[Batch]:
         for block in delivery.blocks:

@@ -16,6 +16,9 @@ class SumTree:
         self._nodes = np.zeros(self._first_leaf + size + -size % FANOUT)
         self.priorities = self._nodes[self._first_leaf :][:size]
         """For reading only."""
+        # Loads the compiled code now, and not while the first actors wait.
+        self.set(np.empty(0, np.int64), np.empty(0))
+        self.find(np.empty(0))
 
     @property
     def total(self) -> float:

@@ -45,14 +45,15 @@ class Renderer:
 
 @compiled
 def _prepare(easel: Easel, scenes: np.ndarray, strips: np.ndarray) -> None:
-    rows, all_columns = touched(easel.rows, 0, SCREEN_HEIGHT), touched(easel.columns, 0, SCREEN_WIDTH)
+    rows, all_columns = (
+        touched(easel.rows, 0, SCREEN_HEIGHT),
+        touched(easel.columns, 0, SCREEN_WIDTH),
+    )
     bird, no_bird_y = easel.sprites.birds[0, 0], np.int64(NO_BIRD_Y)
     pipe_x, gap_top = np.full(1, float(SCREEN_WIDTH)), np.zeros(1, np.int64)
     for phase in range(GROUND_PHASES):
         ground_x = -PIPE_SPEED * phase
-        paint(
-            easel, scenes[phase], rows, all_columns, pipe_x, gap_top, ground_x, bird, no_bird_y
-        )
+        paint(easel, scenes[phase], rows, all_columns, pipe_x, gap_top, ground_x, bird, no_bird_y)
     picture = np.empty(scenes.shape[1:], np.uint8)
     for x in range(-PIPE_WIDTH, SCREEN_WIDTH):
         columns = touched(easel.columns, x, PIPE_WIDTH)

@@ -56,7 +56,9 @@ class SimulatedGames:
         if physics.step(self._games, self._gaps, actions, self._settings, rewards, counts, endings):
             self._draw_gaps()
         observations = self._observe(self._everyone)
-        return Outcome(observations, rewards, counts[0], counts[1], endings[0], endings[1], counts[2])
+        return Outcome(
+            observations, rewards, counts[0], counts[1], endings[0], endings[1], counts[2]
+        )
 
     def _observe(self, games: np.ndarray) -> np.ndarray:
         if self._config.observation == "pixels":

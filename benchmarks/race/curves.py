@@ -8,10 +8,11 @@ from common.skill import Skill
 
 GOOD = 100  # pipes per death
 DEATHS = 30
-GAMES = {"pixels": 128, "state": 1024}
-# The most pipes that a snapshot flies: on the way, and at the end.
-PIPES = {"pixels": (30_000, 1_000_000), "state": (100_000, 10_000_000)}
-FIRST_SEED = 1000  # training and selection use seeds above 2^64
+GAMES = {"pixels": 128, "state5": 1024}
+# A later snapshot is better, and needs a longer flight: so many pipes for each second of training.
+PIPES_PER_SECOND = {"pixels": 50, "state5": 1000}
+FINAL_PIPES_PER_SECOND = {"pixels": 500, "state5": 20_000}
+SEED, FINAL_SEED = 1000, 10_000  # training and selection use seeds above 2^64
 
 
 class Point(NamedTuple):
@@ -26,41 +27,39 @@ class Point(NamedTuple):
 
 
 def marks(seconds: float) -> list[float]:
-    """Each a fifth later than the one before, from half a second on."""
-    times = [0.5 * 1.2**step for step in range(60)]
+    """Each a fifth later than the one before, from a quarter of a second on."""
+    times = [0.25 * 1.2**step for step in range(60)]
     return [time for time in times if time < seconds / 1.1] + [seconds]
 
 
-def fly(config: Config, network: Any, pipes: int, backend: str = "simulator") -> Skill:
+def fly(
+    config: Config, network: Any, pipes: int, backend: str = "simulator", seed: int = SEED
+) -> Skill:
     """Greedy play until 30 deaths or so many pipes.
 
-    No more games start than can each get far, or first pipes would count for too much.
+    It begins with few games, or a weak agent would be judged by its first pipes alone.
     """
-    kind = "pixels" if config.env.observation == "pixels" else "state"
     env = config.env.model_copy(update={"backend": backend})
-    skill = Skill(0, 0)
-    for games in (4, 32, GAMES[kind]):
-        flight = Flight(scoring_games(env, _seeds(games)), network, env.stack)
-        limit = pipes - skill.pipes if games == GAMES[kind] else min(pipes - skill.pipes, games * 100)
-        while flight.skill.pipes < limit and skill.deaths + flight.skill.deaths < DEATHS:
+    skill, most_games = Skill(0, 0), GAMES[env.observation]
+    for games, limit in ((4, 400), (32, 4000), (most_games, pipes)):
+        seeds = range(seed + games, seed + 2 * games)
+        flight, before = Flight(scoring_games(env, seeds), network, env.stack), skill
+        while skill.deaths < DEATHS and skill.pipes < min(limit, pipes):
             flight.step()
-        skill = skill.plus(flight.skill)
+            skill = before.plus(flight.skill)
         if skill.deaths >= DEATHS or skill.pipes >= pipes:
             break
     return skill
 
 
-def _seeds(games: int) -> range:
-    return range(FIRST_SEED + games, FIRST_SEED + 2 * games)
+def score_snapshot(config: Config, network: Any, seconds: float, updates: int) -> Point:
+    pipes = max(DEATHS * GOOD, int(seconds * PIPES_PER_SECOND[config.env.observation]))
+    return Point(seconds, updates, *fly(config, network, pipes))
 
 
-def score_snapshot(config: Config, network: Any, point: Point, last: bool) -> Point:
-    pipes = PIPES["pixels" if config.env.observation == "pixels" else "state"][last]
-    return Point(point.seconds, point.updates, *fly(config, network, pipes))
-
-
-def has_arrived(points: list[Point]) -> bool:
-    return arrival(points) is not None
+def final_flight(config: Config, network: Any, seconds: float) -> Skill:
+    pipes = seconds * FINAL_PIPES_PER_SECOND[config.env.observation]
+    return fly(config, network, int(pipes), seed=FINAL_SEED)
 
 
 def arrival(points: list[Point]) -> float | None:

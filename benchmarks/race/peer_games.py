@@ -2,6 +2,7 @@
 
 import multiprocessing
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ class Stepped(NamedTuple):
 
 
 def peer_inputs(config: Config, stacks: np.ndarray) -> np.ndarray:
-    """Bytes with time first for a CNN, which scales them itself; scaled floats for an MLP."""
+    """Scaled floats for an MLP. A CNN scales bytes itself: ours flat, a peer's with time first."""
+    if config.network.kind == "band-cnn":
+        return stacks.reshape(len(stacks), -1)
     if config.network.kind != "mlp":
         return np.moveaxis(stacks, -1, 1)
     spec = game_spec(config)
@@ -92,6 +95,7 @@ class SplitGames:
 
 def _serve(pipe: Connection, config: Config, seeds: Sequence[int]) -> None:
     games = PeerGames(config, seeds)
-    while True:
-        actions = pipe.recv()
-        pipe.send(games.observe() if actions is None else games.step(actions))
+    with suppress(EOFError):
+        while True:
+            actions = pipe.recv()
+            pipe.send(games.observe() if actions is None else games.step(actions))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.race.peer_games import LevelFlight, PeerGames, observation_space
-from benchmarks.race.stopwatch import Stopwatch
+from benchmarks.race.stopwatch import Player, Stopwatch
 from common import seeding
 from common.config import Config
 from deploy.on_ray.private_head import private_ray
@@ -67,6 +67,6 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
             q = module.compute_q_values({"obs": torch.from_numpy(observations)})["qf_preds"]
             return q.argmax(dim=1).numpy()
 
-        while stopwatch.goes_on(greedy, learner._weights_seq_no):
+        while stopwatch.goes_on(Player(config, module, greedy), learner._weights_seq_no):
             algorithm.train()
         algorithm.stop()

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 
+from actors.envs.observations import game_spec
 from benchmarks.race.peer_games import LevelFlight, PeerGames, SplitGames, observation_space
-from benchmarks.race.stopwatch import Stopwatch
+from benchmarks.race.stopwatch import Player, Stopwatch
 from common import seeding
 from common.config import Config
+from common.networks import band_cnn
 
 ENDLESS = 10**9  # decisions; the stopwatch ends the run
 
@@ -40,6 +43,24 @@ class Vectorized(VecEnv):
     close = set_attr = env_method = env_is_wrapped = _unused
 
 
+class OurTorso(BaseFeaturesExtractor):
+    def __init__(self, space: Any, config: Config) -> None:
+        super().__init__(space, config.network.width)
+        self.torso, _ = band_cnn(game_spec(config), config.env.stack, config.network.width)
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.torso(observations)
+
+
+def _network(config: Config) -> tuple[str, dict[str, Any]]:
+    if config.network.kind == "mlp":
+        return "MlpPolicy", {"net_arch": [config.network.width] * 2, "activation_fn": torch.nn.ReLU}
+    if config.network.kind == "nature-cnn":
+        return "CnnPolicy", {"net_arch": []}
+    torso = {"features_extractor_class": OurTorso, "features_extractor_kwargs": {"config": config}}
+    return "MlpPolicy", {"net_arch": []} | torso
+
+
 def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None:
     """Beside SB3's own, the options are algorithm, threads, games, and lengths in decisions."""
     options = dict(options)
@@ -49,14 +70,12 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
     rate, half_life = options.pop("learning_rate"), options.pop("half_life", ENDLESS)
     if algorithm is DQN:
         options["exploration_fraction"] = options.pop("exploration_decisions") / ENDLESS
-    is_mlp = config.network.kind == "mlp"
-    layers = {"net_arch": [config.network.width] * 2, "activation_fn": torch.nn.ReLU}
+    policy, layers = _network(config)
     model = algorithm(
-        "MlpPolicy" if is_mlp else "CnnPolicy",
+        policy,
         games,
         learning_rate=lambda left: rate * max(0.05, 0.5 ** ((1 - left) * ENDLESS / half_life)),
-        policy_kwargs=(layers if is_mlp else {"net_arch": []})
-        | {"optimizer_kwargs": {"fused": True}},
+        policy_kwargs=layers | {"optimizer_kwargs": {"fused": True}},
         seed=config.seed,
         **options,
     )
@@ -66,4 +85,5 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
     def greedy(observations: np.ndarray) -> np.ndarray:
         return model.predict(observations, deterministic=True)[0]
 
-    model.learn(ENDLESS, callback=lambda *_: stopwatch.goes_on(greedy, model._n_updates))
+    player = Player(config, model.policy, greedy)
+    model.learn(ENDLESS, callback=lambda *_: stopwatch.goes_on(player, model._n_updates))

@@ -43,7 +43,7 @@ class Saver:
         self._saved_best: Best | None = None
         self._actors: int | None = None
         self._saved_actors: int | None = None
-        self._checkpoint_frames = progress.counts.frames
+        self._checkpoint_frames, self._checkpoint_seconds = progress.counts.frames, progress.seconds
         self.learner_state = learner_state
         """Of the last checkpoint, even if that could not be written."""
         self.checkpoints = CheckpointWriter(claim.folder, config, claim.start)
@@ -63,10 +63,12 @@ class Saver:
     def save_what_is_due(self) -> None:
         frames, every = self._progress.counts.frames, self._config.checkpoint.frames
         by_frames = every and frames // every > self._checkpoint_frames // every
-        due = self._checkpoint.is_due() or (by_frames and self._checkpoint.idle)
+        seconds, growth = self._progress.seconds, self._config.checkpoint.growth
+        by_growth = growth and seconds > self._checkpoint_seconds * (1 + growth)
+        due = self._checkpoint.is_due() or ((by_frames or by_growth) and self._checkpoint.idle)
         # A run that stands still would only push its older checkpoints out with copies.
         if due and (frames != self._checkpoint_frames or self._checkpoint.error):
-            self._checkpoint_frames = frames
+            self._checkpoint_frames, self._checkpoint_seconds = frames, seconds
             self._begin_checkpoint("periodic")
         rescaled = self._actors != self._saved_actors and not self._records.error
         if self._records.is_due() or (rescaled and self._records.idle):

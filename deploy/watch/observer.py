@@ -63,6 +63,7 @@ class Observer:
             written_at=time.time(),
             driver=self._driver,
             state=ending or self._state(workers),
+            first_step_at=progress.first_step_at,
             seconds=progress.seconds,
             seconds_left=self._seconds_left(frames_per_second),
             **progress.counts._asdict(),

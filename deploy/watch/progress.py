@@ -58,6 +58,7 @@ class Progress:
         """Found since this start."""
         self.trained = False
         """Whether any game has been stepped since this start. The clock runs from then on."""
+        self.first_step_at: float | None = None
         self._samples = 0
         self._epsilons: dict[WorkerId, float] = {}
         self._moments: deque[Moment] = deque()
@@ -116,6 +117,7 @@ class Progress:
         match report := heartbeat.report:
             case ActorReport():
                 self._epsilons[heartbeat.worker] = report.epsilon
+                self.first_step_at = self.first_step_at or report.first_step_at
                 return report.decisions
             case ReplayReport():
                 return self._absorb_replay(report)

@@ -25,6 +25,8 @@ class Status(BaseModel):
     """starting, filling, training, paused, saving, or one of ENDED."""
     written_at: float
     driver: Holder
+    first_step_at: float | None = None
+    """Unix time of this start's first game step."""
     seconds: float
     seconds_left: float | None
     frames: int

@@ -1,0 +1,42 @@
+"""Races flapx against Stable-Baselines3 and RLlib. About two hours, or eight minutes with --quick.
+
+    make benchmark [ARGS=--quick]
+
+Each run's result is kept in benchmarks/results, so a second try resumes.
+"""
+
+import argparse
+import re
+from functools import partial
+
+from benchmarks.race import entries, ours, peers, report
+from benchmarks.results import RESULTS, recalled, remembered
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--quick", action="store_true", help=entries.quick.__doc__)
+    parser.add_argument("--only", default="", metavar="REGEX", help="Run only names that match.")
+    arguments = parser.parse_args()
+    form = "quick" if arguments.quick else "race"
+
+    results: report.Results = {}
+    for entry in map(entries.quick, entries.ENTRIES) if arguments.quick else entries.ENTRIES:
+        for seed in entry.seeds:
+            name = re.sub(r"\W+", "-", f"{form} {entry.task} {entry.name} {seed}").lower()
+            if re.search(arguments.only, name):
+                print(name, flush=True)
+                remembered(
+                    name, partial((ours if entry.runner == "flapx" else peers).run, entry, seed)
+                )
+            if result := recalled(name):
+                results.setdefault(entry.task, {}).setdefault(entry.name, []).append(result)
+    print(report.tables(results))
+    report.plot(results, RESULTS / f"{form}.png")
+    print(f"\nplot: {RESULTS / f'{form}.png'}")
+
+
+if __name__ == "__main__":
+    main()

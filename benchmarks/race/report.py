@@ -1,0 +1,9 @@
+Results = dict
+
+
+def tables(r):
+    return ""
+
+
+def plot(r, p):
+    pass
