@@ -1,4 +1,4 @@
-"""Who runs, on what and for how long. The peers' options are the best of a few tries on seed 100."""
+"""Who runs, on what and for how long. Peers' options are the best of a few tries on seed 100."""
 
 from typing import Any, NamedTuple
 
@@ -124,19 +124,19 @@ RLLIB_WIDE = RLLIB | {
 }
 
 ONCE, PATIENCE = (1,), 20 * 60
-FLAT = {"network.kind": "mlp"}  # RLlib's encoders have no band CNN
+FLAT_PIXELS = PIXELS | REAL | {"network.kind": "mlp"}  # RLlib's encoders have no band CNN
 ENTRIES = [
     Entry("pixels", "flapx", "flapx", PIXELS, 600),
     Entry("pixels", "SB3 PPO", "sb3", PIXELS | REAL, PATIENCE, "arrival", SB3_PPO_PIXELS, ONCE),
     Entry("pixels", "SB3 DQN", "sb3", PIXELS | REAL, PATIENCE, "arrival", SB3_DQN_PIXELS, ONCE),
-    Entry("pixels", "RLlib DQN", "rllib", PIXELS | REAL | FLAT, PATIENCE, "arrival", RLLIB_PIXELS, ONCE),
+    Entry("pixels", "RLlib DQN", "rllib", FLAT_PIXELS, PATIENCE, "arrival", RLLIB_PIXELS, ONCE),
     Entry("pixels", "SB3 PPO, our simulator", "sb3", PIXELS, PATIENCE, "arrival", SB3_PPO_PIXELS),
     Entry("state", "flapx", "flapx", STATE, 180),
     Entry("state", "SB3 PPO", "sb3", STATE | REAL, 180, "curve", SB3_PPO),
     Entry("state", "SB3 PPO, tuned to arrive", "sb3", STATE | REAL, 180, "arrival", SB3_PPO_SPRINT),
     Entry("state", "SB3 DQN", "sb3", STATE | REAL, 180, "curve", SB3_DQN),
     Entry("state", "RLlib DQN", "rllib", STATE | REAL, 180, "curve", RLLIB),
-    Entry("state", "SB3 PPO, our simulator", "sb3", STATE, 180, "curve", SB3_PPO),
+    Entry("state", "SB3 PPO, our simulator", "sb3", STATE, 180, "arrival", SB3_PPO_SPRINT),
     Entry("nature", "flapx", "flapx", NATURE, 12, "speed"),
     Entry("nature", "SB3 DQN", "sb3", NATURE | REAL, 12, "speed", SB3_NATURE),
     Entry("wide", "flapx", "flapx", WIDE, 12, "speed"),

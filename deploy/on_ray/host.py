@@ -4,8 +4,6 @@ The worker has a thread to itself, on which slices of work take turns with the d
 Polls are answered from another, so a long step is never taken for a hang.
 """
 
-import os
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -15,6 +13,7 @@ from typing import Any, cast
 from ray.actor import ActorHandle
 
 from deploy.heap import HeapTrimmer
+from deploy.on_ray.priority import give_way
 from deploy.on_ray.proxy import HubProxy
 from deploy.on_ray.pulse import Pulse
 from deploy.runtime import Heartbeat
@@ -92,8 +91,8 @@ class Host:
     def _build(self, blueprint: Blueprint) -> None:
         use_threads(blueprint.config.learner.threads or 1 if self._id.role == "learner" else 1)
         self._worker = blueprint.build(self._proxy, self._proxy, self._calls)
-        if self._id.role != "learner" and sys.platform == "linux":
-            os.nice(15)  # of this thread: on shared cores, it must not hold the learner up
+        if self._id.role != "learner":
+            give_way()
 
     def _work(self) -> None:
         now = time.monotonic()

@@ -12,6 +12,7 @@ from common.config import Config
 from common.messages import Chunk, Counts, Delivery, Receipt, Request, Weights, WeightsId
 from common.spec import Spec
 from deploy.heap import HeapTrimmer
+from deploy.on_ray.priority import give_way
 from deploy.on_ray.pulse import Pulse
 from deploy.runtime import REPLAY, Heartbeat
 from replay.server import ReplayServer
@@ -28,6 +29,7 @@ class Hub:
         self._weights: list[ray.ObjectRef] = []
         self._heap = HeapTrimmer()
         self._polled = time.monotonic(), time.process_time()
+        give_way()
 
     async def insert(self, chunk: Chunk) -> Receipt:
         async with self._insert_queue, self._replay_changed:
