@@ -53,6 +53,8 @@ class Actor:
         self._first_step_at: float | None = None
         self._leaving = self._sent_last = False
         self._in_flight: tuple[Chunk, Future[Receipt]] | None = None
+        self._has_turn = False
+        self._next_turn = executor.submit(replay.ask_turn, index)
 
     def step(self) -> bool:
         delivered = self._check_delivery()
@@ -61,8 +63,10 @@ class Actor:
         if self._rollout and self._rollout.decisions == self._config.actor.chunk_decisions:
             if delivered:
                 self._send(self._pack(self._rollout.cut(final=self._leaving)))
-                self._sent_last = self._leaving
+                self._sent_last, self._has_turn = self._leaving, False
             return delivered
+        if not (self._leaving or self._take_turn()):
+            return False
         rollout = self._refresh()
         if rollout is not None:
             self._first_step_at = self._first_step_at or time.time()
@@ -81,6 +85,14 @@ class Actor:
         return ActorReport(
             decisions, float(self._explorer.epsilons.mean()), gone, self._first_step_at
         )
+
+    def _take_turn(self) -> bool:
+        """Whether it may play a chunk. The next turn is asked for while it does."""
+        if not self._has_turn and self._next_turn.done():
+            self._has_turn, decisions = self._next_turn.result()
+            self._explorer.anneal(decisions)
+            self._next_turn = self._executor.submit(self._replay.ask_turn, self._index)
+        return self._has_turn
 
     def _refresh(self) -> Rollout | None:
         """Takes on new weights. There is no rollout until the first have come."""

@@ -16,7 +16,9 @@ def death_shares(config: RewardConfig, outcome: Outcome) -> np.ndarray:
 
 
 def training_rewards(config: RewardConfig, outcome: Outcome, deaths: np.ndarray) -> np.ndarray:
-    rewards = config.game * outcome.rewards + config.pipe * outcome.pipes + config.death * deaths
-    if config.clip == "sign":
-        return np.sign(rewards)
-    return rewards.clip(-1, 1) if config.clip == "unit" else rewards
+    rewards = (
+        config.game * outcome.rewards + config.pipe * outcome.pipes + config.death * outcome.died
+    )
+    if config.clip != "none":
+        rewards = np.sign(rewards) if config.clip == "sign" else rewards.clip(-1, 1)
+    return rewards + config.death * (deaths - outcome.died)  # a sign would make these whole deaths

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
 MOST_ACTORS = 4096
+FAR = 50  # pixels from a pipe, beyond which the distance is not measured
 BAND_ROWS = 2  # of the picture, in each band of the band CNN
 LEAST_SIDES = {"small-cnn": 12, "nature-cnn": 36}
 
@@ -105,16 +106,10 @@ class RewardConfig(Section):
     """Added on death."""
     near_miss: Fraction = 0.0
     """The share of a death that touching a pipe's edge, and living, counts as; 0 is off."""
-    near_miss_pixels: float = Field(default=12, gt=0, le=50)
+    near_miss_pixels: float = Field(default=12, gt=0, le=FAR)
     """The distance from a pipe at which that share has faded to nothing."""
     clip: Literal["none", "sign", "unit"] = "none"
     """Reduce a decision's reward to its sign, or clip it to [-1, 1]."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.near_miss and self.clip == "sign":
-            raise ValueError("reward.clip sign would make any near miss a death; set near_miss 0")
-        return self
 
 
 class ActorConfig(Section):

@@ -75,7 +75,7 @@ class Chunk:
 
 class Receipt(NamedTuple):
     accepted: bool
-    """False if the rate limiter refused the chunk, which must then be sent again."""
+    """False if the rate limiter refused the turn or the chunk; the actor then tries again."""
     decisions: int
     """The run's total, which drives the actors' schedules."""
 

@@ -9,6 +9,9 @@ from common.messages import Chunk, Delivery, Receipt, Request, Weights, WeightsI
 
 
 class Replay(Protocol):
+    def ask_turn(self, actor: int) -> Receipt:
+        """Whether a chunk is wanted, asked before playing it so that none goes stale waiting."""
+
     def insert(self, chunk: Chunk) -> Receipt: ...
 
     def sample(self, request: Request) -> Delivery: ...

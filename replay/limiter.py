@@ -15,8 +15,10 @@ class RateLimiter:
     def filled(self) -> bool:
         return not self._missing
 
-    def can_insert(self, transitions: int) -> bool:
-        return not self.filled or self._owed + transitions * self._ratio <= self._band
+    def can_insert(self, transitions: int, after: int = 0) -> bool:
+        """`after` so many others, which are on their way."""
+        beyond_filling = after + transitions - self._missing
+        return after < self._missing or self._owed + beyond_filling * self._ratio <= self._band
 
     def can_sample(self, samples: int) -> bool:
         return self.filled and self._owed - samples >= -self._band

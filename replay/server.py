@@ -30,6 +30,7 @@ class ReplayServer:
         self._streams: dict[int, Stream] = {}
         self._episodes: deque[np.ndarray] = deque(maxlen=MAX_UNREPORTED_CHUNKS)
         self._newest_version: int | None = None
+        self._turns_out = 0
         self.store = TransitionStore(config.replay.capacity, config.env.stack)
         self.counts = counts
         self._restart_limiter()
@@ -47,6 +48,17 @@ class ReplayServer:
     def has_news_for(self, request: Request) -> bool:
         return request.incarnation != self._incarnation or self.can_sample()
 
+    def ask_turn(self, actor: int) -> Receipt:
+        """Turns only pace the actors: a chunk is judged by the limiter when it comes."""
+        size = self._config.actor.games * self._config.actor.chunk_decisions
+        wanted = not self.budget_spent and self._limiter.can_insert(size, self._turns_out * size)
+        self._turns_out += wanted
+        return Receipt(wanted, self.counts.decisions)
+
+    def forget_turns(self) -> None:
+        """Their actors may be slow or dead, so others get a turn as well."""
+        self._turns_out = 0
+
     def insert(self, chunk: Chunk) -> Receipt:
         stream = self._streams.get(chunk.actor)
         if stream is None or stream.incarnation < chunk.incarnation:
@@ -58,6 +70,7 @@ class ReplayServer:
             transitions, errors = stream.append(chunk, block.first)
             self.store.add(block, transitions, self._priorities(errors))
             self._limiter.inserted(len(transitions))
+            self._turns_out = max(0, self._turns_out - 1)
             self.counts = self.counts.plus(chunk.counts)
             self._episodes.append(chunk.episodes.copy())
             if len(transitions):

@@ -9,7 +9,7 @@ from actors.envs import make_games
 from actors.envs.games import Outcome
 from actors.envs.observations import game_spec
 from common import settings
-from common.config import EnvConfig
+from common.config import FAR, EnvConfig
 from common.messages import Counts
 from common.spec import Spec
 from deploy.machine import Machine, resolve
@@ -59,7 +59,13 @@ class Chain:
         self.state, self.age = np.minimum(self.state + actions, 2), self.age + 1
         observations, ones = np.eye(3, dtype=np.float32)[self.state], np.ones(len(self), int)
         return Outcome(
-            observations, won - 1.0 * lost, ones, won * 1, won | lost, self.age >= self.limit
+            observations,
+            won - 1.0 * lost,
+            ones,
+            won * 1,
+            won | lost,
+            self.age >= self.limit,
+            FAR * ones,
         )
 
 

@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
     cut_off: np.ndarray
     """By a score or frame limit."""
     clearance: np.ndarray
-    """The least distance between the bird's hit box and a pipe, in pixels."""
+    """The least distance between the bird's hit box and a pipe, in pixels, up to FAR."""
 
 
 class Games(Protocol):

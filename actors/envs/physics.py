@@ -5,7 +5,7 @@ import numpy as np
 
 from actors.envs import rules
 from actors.envs.rules import BIRD_HEIGHT, BIRD_WIDTH, BIRD_X, PIPE_WIDTH, PIPES
-from common.config import SCREEN_HEIGHT, SCREEN_WIDTH
+from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH
 
 GAME = np.dtype(
     [
@@ -89,7 +89,7 @@ def step(
     for index in range(len(games)):
         game = games[index]
         total, frames, pipes, died, cut_off = 0.0, 0, 0, False, False
-        nearest = SCREEN_WIDTH
+        nearest = FAR
         while game["playing"] and frames < frame_skip:
             _fly(game, (actions[index] == 1) & (frames < flap_frames))
             died = game["y"] + BIRD_HEIGHT >= rules.GROUND_Y - 1

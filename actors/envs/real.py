@@ -9,7 +9,7 @@ from actors.envs.games import Outcome
 from actors.envs.observations import Observer, frame_actions
 from actors.envs.package import make_env
 from actors.envs.physics import clearance
-from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
+from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
 STATE_UNITS = np.array([SCREEN_WIDTH, SCREEN_HEIGHT, SCREEN_HEIGHT] * 3 + [SCREEN_HEIGHT, 1, 1])
 
@@ -47,7 +47,7 @@ class RealGames:
 
     def _decide(self, game: int, action: int) -> tuple[Any, ...]:
         """One row of an Outcome."""
-        nearest = SCREEN_WIDTH
+        nearest = FAR
         total, frames, score_before, died, cut_off = 0.0, 0, self._scores[game], False, False
         if self._playing[game]:
             for frame_action in frame_actions(self._config, action):

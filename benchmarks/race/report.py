@@ -1,9 +1,120 @@
-Results = dict
+"""The race's results as Markdown tables and a plot."""
+
+from collections.abc import Iterable
+from math import inf
+from pathlib import Path
+from statistics import median, median_low
+from typing import Any
+
+from benchmarks.race.curves import GOOD, Point, arrival, updates_per_second
+from common.skill import Skill
+
+Run = dict[str, Any]
+Results = dict[str, dict[str, list[Run]]]
+"""By task and name, a run for each seed."""
+
+RACES, SAME_WORK = ("pixels", "state"), ("nature", "wide")
 
 
-def tables(r):
-    return ""
+def _points(run: Run) -> list[Point]:
+    return [Point(*point) for point in run["points"]]
 
 
-def plot(r, p):
-    pass
+def _table(header: str, rows: Iterable[Iterable[str]]) -> str:
+    lines = [header.split("|"), ["---"] * (header.count("|") + 1), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _arrival(run: Run) -> float:
+    return arrival(_points(run)) or inf
+
+
+def _median_and_worst(texts_from_best: list[str]) -> str:
+    middle = texts_from_best[len(texts_from_best) // 2]
+    return f"{middle} ({texts_from_best[-1]})" if len(texts_from_best) > 1 else middle
+
+
+def _times(runs: list[Run]) -> str:
+    def text(run: Run) -> str:
+        seconds = _arrival(run)
+        return f"{seconds:.1f}" if seconds < inf else f"over {_points(run)[-1].seconds:,.0f}"
+
+    return _median_and_worst([text(run) for run in sorted(runs, key=_arrival)])
+
+
+def _lead(runs: list[Run], ours: list[Run]) -> str:
+    middle = sorted(runs, key=_arrival)[len(runs) // 2]
+    times = min(_arrival(middle), _points(middle)[-1].seconds) / median(map(_arrival, ours))
+    return f"{'more than ' * (_arrival(middle) == inf)}{times:.1f}x"
+
+
+def _skills(runs: list[Run]) -> str:
+    skills = [Skill(*run["final"]) for run in runs if run.get("final")]
+    skills.sort(key=lambda skill: -skill.pipes_per_death)
+    texts = [f"{'≥ ' * (not s.deaths)}{s.pipes_per_death:,.0f}" for s in skills]
+    return _median_and_worst(texts) if texts else ""
+
+
+def _speed(runs: list[Run]) -> float:
+    return median_low(updates_per_second(_points(run)) for run in runs)
+
+
+def _race_row(task: str, name: str, runs: list[Run], ours: list[Run]) -> list[str]:
+    lead = _lead(runs, ours) if runs is not ours else ""
+    startup = median(run["startup"] for run in runs)
+    return [task, name, str(len(runs)), _times(runs), lead, _skills(runs), f"{startup:.1f}"]
+
+
+def _own_row(task: str, runs: list[Run]) -> list[str]:
+    shares = [
+        median(_speed([run]) / run["alone"][part] for run in runs) for part in ("whole", "gradient")
+    ]
+    waiting = max(run["waiting"] for run in runs)
+    real = Skill(*map(sum, zip(*(run["real"] for run in runs), strict=True)))
+    cells = [f"{_speed(runs):,.0f}", *(f"{share:.0%}" for share in shares), f"{waiting:.1%}"]
+    return [task, *cells, f"{real.pipes:,} pipes, {real.deaths} deaths"]
+
+
+def tables(results: Results) -> str:
+    ours = {task: field["flapx"] for task, field in results.items() if "flapx" in field}
+    races, same_work = ([task for task in tasks if task in ours] for tasks in (RACES, SAME_WORK))
+    race = _table(
+        "task|who|seeds|seconds to 100|our lead|pipes per death at the end|start-up, s",
+        (_race_row(t, name, runs, ours[t]) for t in races for name, runs in results[t].items()),
+    )
+    speed = _table(
+        "task|who|updates/s|our lead",
+        (
+            [task, name, f"{_speed(runs):,.0f}", f"{_speed(ours[task]) / _speed(runs):.1f}x"]
+            for task in same_work
+            for name, runs in results[task].items()
+        ),
+    )
+    own = _table(
+        "task|updates/s|of the update alone|of its gradient step alone|learner waits|real game",
+        (_own_row(task, ours[task]) for task in races),
+    )
+    return "\n\n".join([race, speed, own])
+
+
+def plot(results: Results, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 4.4), layout="constrained")
+    names = dict.fromkeys(name for task in RACES for name in results.get(task, {}))
+    colors = {name: f"C{number}" for number, name in enumerate(names)}
+    lines = {}
+    for axes, task in zip(figure.subplots(1, 2, sharey=True), RACES, strict=True):
+        for name, runs in results.get(task, {}).items():
+            style = {"color": colors[name], "zorder": 3 if name == "flapx" else 2}
+            for points in map(_points, runs):
+                curve = [(p.seconds, max(p.skill.pipes_per_death, 0.3)) for p in points]
+                (lines[name],) = axes.plot(*zip(*curve, strict=True), lw=1, alpha=0.8, **style)
+                for (seconds, skill), point in zip(curve, points, strict=True):
+                    if not point.deaths:
+                        axes.plot(seconds, skill, "^", markersize=4, **style)
+        axes.axhline(GOOD, color="gray", linestyle=":", linewidth=1)
+        axes.set(title=f"from {task}", xscale="log", yscale="log", xlabel="seconds of training")
+    figure.axes[0].set_ylabel("pipes per death (▲ no death: a lower bound)")
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
+    figure.savefig(path, dpi=100)

@@ -28,7 +28,7 @@ class Calls(ThreadPoolExecutor):
     """Makes a worker's calls in the background, and wakes it when one returns."""
 
     def __init__(self) -> None:
-        super().__init__(max_workers=2)  # one for replay and one for weights
+        super().__init__(max_workers=3)  # for a turn, a chunk and weights
         self.returned = threading.Event()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
@@ -89,10 +89,10 @@ class Host:
         self._thread.submit(guarded)
 
     def _build(self, blueprint: Blueprint) -> None:
-        use_threads(blueprint.config.learner.threads or 1 if self._id.role == "learner" else 1)
-        self._worker = blueprint.build(self._proxy, self._proxy, self._calls)
         if self._id.role != "learner":
             give_way()
+        use_threads(blueprint.config.learner.threads or 1 if self._id.role == "learner" else 1)
+        self._worker = blueprint.build(self._proxy, self._proxy, self._calls)
 
     def _work(self) -> None:
         now = time.monotonic()

@@ -23,6 +23,7 @@ class Hub:
     def __init__(self, config: Config, spec: Spec, incarnation: int, counts: Counts) -> None:
         self._server = ReplayServer(config, spec, incarnation, counts)
         self._insert_queue = asyncio.Lock()  # first come, first served
+        self._askers: dict[int, asyncio.Future[Receipt]] = {}
         self._replay_changed = asyncio.Condition()
         self._weights_changed = asyncio.Condition()
         self._weights_id: WeightsId | None = None
@@ -31,17 +32,28 @@ class Hub:
         self._polled = time.monotonic(), time.process_time()
         give_way()
 
+    async def ask_turn(self, actor: int) -> Receipt:
+        if earlier := self._askers.get(actor):  # of a process that has been replaced
+            earlier.set_result(Receipt(False, self._server.counts.decisions))
+        answer = self._askers[actor] = asyncio.get_running_loop().create_future()
+        self._give_turns()
+        return await answer
+
     async def insert(self, chunk: Chunk) -> Receipt:
         async with self._insert_queue, self._replay_changed:
             await self._replay_changed.wait_for(lambda: self._server.can_insert(chunk))
             self._replay_changed.notify_all()
-            return self._server.insert(chunk)
+            receipt = self._server.insert(chunk)
+        self._give_turns()
+        return receipt
 
     async def sample(self, request: Request) -> Delivery:
         async with self._replay_changed:
             await self._replay_changed.wait_for(lambda: self._server.has_news_for(request))
             self._replay_changed.notify_all()
-            return self._server.sample(request)
+            delivery = self._server.sample(request)
+        self._give_turns()
+        return delivery
 
     async def publish(self, weights: Weights) -> None:
         async with self._weights_changed:
@@ -62,7 +74,20 @@ class Hub:
 
     async def poll(self) -> Pulse:
         self._heap.trim_if_due()
+        self._server.forget_turns()
+        self._give_turns()
         (wall, cpu), self._polled = self._polled, (time.monotonic(), time.process_time())
         elapsed = self._polled[0] - wall
         busy = min(elapsed, self._polled[1] - cpu)  # CPU time, since Ray's own work counts too
         return Pulse.here(Heartbeat(REPLAY, busy, elapsed - busy, self._server.report()))
+
+    def _give_turns(self) -> None:
+        """Lowest number first, so that actors that the learner cannot use stay idle.
+
+        If all took turns, every game would crawl, and be played by ever older weights.
+        """
+        while self._askers and not self._insert_queue.locked():
+            actor = min(self._askers)
+            if not (receipt := self._server.ask_turn(actor)).accepted:
+                return
+            self._askers.pop(actor).set_result(receipt)

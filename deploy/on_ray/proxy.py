@@ -20,6 +20,9 @@ class HubProxy:
     def __init__(self) -> None:
         self.hub: ActorHandle | None = None
 
+    def ask_turn(self, actor: int) -> Receipt:
+        return self._persist(lambda hub: ray.get(hub.ask_turn.remote(actor)))
+
     def insert(self, chunk: Chunk) -> Receipt:
         return self._persist(lambda hub: ray.get(hub.insert.remote(chunk)))
 

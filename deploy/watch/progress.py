@@ -117,6 +117,8 @@ class Progress:
         match report := heartbeat.report:
             case ActorReport():
                 self._epsilons[heartbeat.worker] = report.epsilon
+                if not report.decisions and len(self._epsilons) > 1:  # an idle actor's is stale
+                    del self._epsilons[heartbeat.worker]
                 self.first_step_at = self.first_step_at or report.first_step_at
                 return report.decisions
             case ReplayReport():

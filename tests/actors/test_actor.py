@@ -15,3 +15,22 @@ def test_an_actor_that_leaves_hands_in_a_transition_for_every_decision(n_step):
         decisions += report.decisions
         assert not report.gone or len(system.replay.store) == decisions
     assert report.gone and system.replay.counts.decisions == decisions
+
+
+def test_an_actor_plays_nothing_that_would_have_to_wait():
+    system = train(wire(make_config(**TINY)), 10)
+    for _ in range(200):
+        system.actor.step()
+    assert system.actor.report().decisions == system.replay.counts.decisions
+
+
+def test_windows_can_stop_before_a_random_action():
+    def share_of_whole_windows(**changes):
+        config = make_config(**TINY, reward__near_miss=0, explore__decisions=0, **changes)
+        store = train(wire(config), 100).replay.store
+        return (abs(store.transitions(store.keys)["discount"] - 0.98**3) < 1e-4).mean()
+
+    greedy, random = ({"explore__high": e, "explore__low": e} for e in (0, 1))
+    plain = share_of_whole_windows(**random, learner__stop_at_random=False)
+    assert share_of_whole_windows(**random) < plain - 0.1
+    assert share_of_whole_windows(**greedy) > 0.8

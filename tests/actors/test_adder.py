@@ -8,9 +8,10 @@ from actors.adder import NStepAdder, Step
 REWARDS = [1, 2, 4, 8, 16]
 
 
-def step(time, reward, died=False, cut_off=False):
+def step(time, reward, died=False, cut_off=False, near_miss=0.0):
     """One game. The observation after decision t is numbered 100 + t, and is worth 10."""
-    values = ([time], time % 2, 1.0, 7, reward, died, cut_off, [100 + time], 1 - time % 2, 10.0)
+    ending = 0.0 if died else 1 - near_miss, died or cut_off
+    values = ([time], time % 2, 1.0, 7, reward, *ending, [100 + time], 1 - time % 2, 10.0)
     return Step(*(np.array([value]) for value in values))
 
 
@@ -25,8 +26,9 @@ def rows(transitions):
         ({"died": True}, [(2, 0, 101), (2, 0, 101), (12, 0.125, 104)]),
         ({"cut_off": True}, [(2, 0.25, 101), (2, 0.5, 101), (12, 0.125, 104)]),
         ({"died": True, "cut_off": True}, [(2, 0, 101), (2, 0, 101), (12, 0.125, 104)]),
+        ({"near_miss": 0.5}, [(2.5, 0.0625, 102), (4, 0.0625, 103), (12, 0.125, 104)]),
     ],
-    ids=["no ending", "death", "limit", "both"],
+    ids=["no ending", "death", "limit", "both", "near miss"],
 )
 def test_three_step_returns_by_hand(ending, expected):
     adder = NStepAdder(n_step=3, gamma=0.5)

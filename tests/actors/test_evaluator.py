@@ -20,7 +20,7 @@ class Hazard(Chain):
     def step(self, actions):
         self.age += 1
         died, one = self.age == self.lifetime, np.ones(1, int)
-        return Outcome(np.zeros((1, 3), np.float32), 0.0 * one, one, 1 * ~died, died, one < 0)
+        return Outcome(np.zeros((1, 3), np.float32), 0.0 * one, one, 1 * ~died, died, one < 0, one)
 
 
 class Bench:

@@ -1,13 +1,17 @@
 import cv2
 import gymnasium
 import numpy as np
+import pygame
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from actors.envs import make_games
 from actors.envs.games import Outcome
 from actors.envs.observations import five_values
+from actors.envs.physics import clearance
 from actors.envs.real import RealGames
-from actors.rewards import training_rewards
+from actors.rewards import death_shares, training_rewards
 from common.config import EnvConfig, RewardConfig
 
 
@@ -56,9 +60,26 @@ def test_preprocessing_is_plain_opencv(frame_max):
         ({"game": 1, "death": 0, "clip": "sign"}, [1, 1, -1]),
         ({"game": 1, "death": -2, "pipe": 3, "clip": "unit"}, [0.3, 1, -1]),
         ({"pipe": 3}, [0, 3, -1]),
+        ({"near_miss": 0.2}, [0, -0.05, -1]),
+        ({"near_miss": 0.2, "near_miss_pixels": 6}, [0, 0, -1]),
+        ({"near_miss": 0.2, "pipe": 3, "clip": "sign"}, [0, 0.95, -1]),
     ],
 )
 def test_reward_shaping_and_clipping(settings, expected):
     pipes, died = np.array([0, 1, 0]), np.array([False, False, True])
-    outcome = Outcome(None, np.array([0.3, 1.2, -0.8]), None, pipes, died, None)
-    assert training_rewards(RewardConfig(**settings), outcome) == pytest.approx(expected)
+    outcome = Outcome(
+        None, np.array([0.3, 1.2, -0.8]), None, pipes, died, None, np.array([50, 6, -3])
+    )
+    config = RewardConfig(**settings)
+    rewards = training_rewards(config, outcome, death_shares(config, outcome))
+    assert rewards == pytest.approx(expected)
+
+
+@given(y=st.floats(0, 380), x=st.floats(-52, 300), top=st.integers(100, 170))
+def test_clearance_is_how_far_the_hit_box_can_grow_by_pygames_rules(y, x, top):
+    pipes = [pygame.Rect(x, top - 1000, 52, 1000), pygame.Rect(x, top + 100, 52, 1000)]
+    bird, room = pygame.Rect(57, y, 34, 24), clearance(y, x, top, top + 100)
+    assert (room < 0) == (bird.collidelist(pipes) >= 0)
+    if room >= 0:
+        assert bird.inflate(2 * room, 2 * room).collidelist(pipes) < 0
+        assert bird.inflate(2 * room + 2, 2 * room + 2).collidelist(pipes) >= 0

@@ -208,6 +208,26 @@ def test_default_directories_are_new_and_resume_takes_the_latest(tmp_path, monke
     ]
 
 
+def test_checkpoints_can_come_ever_more_rarely(tmp_path):
+    train(tmp_path, *SMALL, "--minutes", 0.05, "--checkpoint.growth", 1, "--checkpoint.keep", 99)
+    times = np.array([manifest(saved)["seconds"] for saved in checkpoints(tmp_path, "periodic")])
+    assert len(times) >= 1 and (times[1:] > 2 * times[:-1]).all()
+
+
+def test_a_debugger_steps_from_the_driver_into_the_update_and_the_run_goes_on(tmp_path):
+    flags = ["--serial", "--preset", "dqn", "--frames", "20000", "--run-dir", tmp_path]
+    orders = [
+        "import learner.update",
+        "tbreak learner.update.QLearning.update",
+        *("continue", "next", "p targets.shape", "where", "continue", "quit"),
+    ]
+    command = [sys.executable, "-m", "pdb", "-m", "deploy.local", *flags]
+    shown = subprocess.run(
+        command, cwd=ROOT, input="\n".join(orders), capture_output=True, text=True, timeout=200
+    ).stdout
+    assert "torch.Size([128])" in shown and "driver.py" in shown and "Finished after" in shown
+
+
 def test_training_on_the_real_game(tmp_path):
     flags = "--env.frame-max true --actor.games 2 --replay.min-size 50 --learner.prefetch 1"
     assert train(tmp_path, *flags.split(), "--evaluator.games", 2, "--frames", 900)["updates"] > 0

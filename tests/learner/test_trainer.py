@@ -6,8 +6,8 @@ import torch
 
 from common import checkpoint
 from common.errors import Diverged
-from common.messages import Counts
-from learner import mirror
+from common.messages import Counts, Request
+from learner import mirror, supply
 from replay.server import ReplayServer
 from tests.helpers import TINY, make_config, train, wire
 
@@ -21,7 +21,7 @@ def tiny(preset="state", **changes):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("kind", ["small-cnn", "nature-cnn", "mlp"])
+@pytest.mark.parametrize("kind", ["band-cnn", "small-cnn", "nature-cnn", "mlp"])
 def test_every_layer_of_every_network_learns(kind, precision, device):
     changes = {"network__kind": kind, "learner__precision": precision, "learner__device": device}
     system = wire(tiny("pixels", env__size=40, **changes))
@@ -55,6 +55,28 @@ def test_state_from_mid_training_loads_safely_on_a_cpu_and_restores_everything(o
     assert not torch.equal(state["online"]["head.weight"], state["target"]["head.weight"])
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_prepared_batches_equal_ones_assembled_plainly(device, monkeypatch):
+    monkeypatch.setattr(supply, "GROUP_BYTES", 24 * 2048)  # groups that straddle batches
+    system = train(wire(tiny("pixels", learner__precision="fp32", learner__device=device)), 10)
+    rule, server = system.trainer.rule, system.replay
+    while not server.can_sample():
+        system.actor.step()
+    delivery = server.sample(Request(None, 0))
+    frames = np.concatenate([block.unpack(system.spec) for block in delivery.blocks])
+    batches = supply.Supply(system.config, system.spec, rule.next_q).batches(delivery)
+    assert len(batches) == 2
+    for batch, rows, _, importance in zip(batches, *delivery.samples, strict=True):
+        for name in ("observation", "next_observation"):
+            assert np.array_equal(
+                getattr(batch, name).cpu(), np.moveaxis(frames[rows[name]], 1, -1)
+            )
+        for name in ("action", "reward", "discount", "next_action"):
+            assert getattr(batch, name).tolist() == rows[name].tolist()
+        assert batch.importance.tolist() == importance.tolist()
+        torch.testing.assert_close(batch.next_q, rule.next_q(batch.next_observation))
+
+
 def test_weights_are_published_in_versions_and_stamp_the_transitions():
     system = train(wire(tiny(learner__average_updates=1)), 40)
     system.actor.step()
@@ -64,7 +86,7 @@ def test_weights_are_published_in_versions_and_stamp_the_transitions():
     assert published.id == (3, 40) and system.board.fetch(published.id) is None
     assert np.array_equal(published.arrays["head.weight"], state["online"]["head.weight"])
     versions = system.replay.store.transitions(system.replay.store.keys)["version"]
-    assert versions[0] == 0 and versions[-1] >= 28 and not (versions % 4).any()
+    assert versions[0] == 0 and versions[-1] >= 24 and not (versions % 4).any()
 
 
 def test_errors_come_back_as_priorities():

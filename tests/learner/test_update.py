@@ -27,9 +27,9 @@ class Table(nn.Module):
         return self.rows[states]
 
 
-def batch(reward, discount, importance=1.0):
+def batch(learning, reward, discount, importance=1.0):
     """From state 0 by action 1 to state 1, where action 1 followed."""
-    values = (0, 1, reward, discount, 1, 1, importance)
+    values = (0, 1, reward, discount, 1, learning.next_q(tensor([1]))[0].tolist(), 1, importance)
     return Batch(*(tensor([value]) for value in values))
 
 
@@ -51,8 +51,10 @@ def rule(rows, **settings):
 def test_targets(target, online_next, value):
     learning = rule([[0.0, 0.0], [4.0, 2.0]], target=target, target_epsilon=0.2)
     learning.online.rows.data[1] = tensor(online_next)
-    assert learning.target_values(batch(1.0, 0.5)).item() == pytest.approx(1 + 0.5 * value)
-    assert learning.target_values(batch(-1.0, 0.0)).item() == -1
+    assert learning.target_values(batch(learning, 1.0, 0.5)).item() == pytest.approx(
+        1 + 0.5 * value
+    )
+    assert learning.target_values(batch(learning, -1.0, 0.0)).item() == -1
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_targets(target, online_next, value):
 )
 def test_one_update_moves_only_the_action_taken(settings, importance, loss, moved):
     learning = rule([[0.0, 0.0], [4.0, 2.0]], target="dqn", **settings)
-    result = learning.update(batch(1.0, 0.5, importance))
+    result = learning.update(batch(learning, 1.0, 0.5, importance))
     assert (result.loss.item(), result.errors.item()) == (loss, 3)
     assert learning.online.rows.flatten().tolist() == pytest.approx([0, moved, 4, 2], rel=1e-5)
     assert learning.target.rows[0, 1] == 0
@@ -79,7 +81,7 @@ def test_one_update_moves_only_the_action_taken(settings, importance, loss, move
 def test_the_logistic_loss_is_cross_entropy_on_dying():
     odds = math.log(4)  # a chance of dying of 0.2
     learning = rule([[0.0, odds], [odds, 0.0]], target="dqn", loss="logistic")
-    result = learning.update(batch(0.0, 0.5))
+    result = learning.update(batch(learning, 0.0, 0.5))
     assert result.errors.item() == pytest.approx(-0.1 + 0.2)
     assert result.loss.item() == pytest.approx(-0.1 * math.log(0.2) - 0.9 * math.log(0.8))
     assert learning.online.rows[0, 1].item() == pytest.approx(odds + 0.1)

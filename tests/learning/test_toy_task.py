@@ -35,6 +35,8 @@ def learned_q(epsilon=1.0, **changes):
         "learner__precision": "fp32",
         "learner__gamma": GAMMA,
         "learner__n_step": 1,
+        "learner__stop_at_random": False,
+        "learner__lr_floor": 0.1,
         "learner__lr": 5e-3,
         "learner__lr_half_life": 300,
         "learner__batch_size": 128,
@@ -54,6 +56,7 @@ def learned_q(epsilon=1.0, **changes):
         ({"learner__target": "expected-sarsa", "learner__target_epsilon": 0.4}, 0.4),
         ({"learner__target": "sarsa", "learner__loss": "squared", "epsilon": 0.5}, 0.5),
         ({"learner__target": "sarsa", "learner__loss": "squared", "learner__n_step": 3}, 1),
+        ({"learner__n_step": 3, "learner__stop_at_random": True, "replay__capacity": 4000}, 0),
     ],
     ids=str,
 )
@@ -64,5 +67,6 @@ def test_q_values_converge_despite_a_tight_time_limit(changes, policy_epsilon):
 
 def test_the_logistic_loss_learns_the_chance_of_an_ending():
     changes = {"reward__game": 0, "reward__death": -1, "learner__target_epsilon": 0.5}
+    changes["learner__target"] = "expected-sarsa"
     expected = true_q(0.5, np.array([[0, 0], [-1, 0], [0, -1]]))
     assert learned_q(learner__loss="logistic", **changes) == pytest.approx(expected, abs=0.03)

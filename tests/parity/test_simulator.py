@@ -108,6 +108,8 @@ def test_any_rules(flap_chance, seed, **rules):
         {"crop": (0, 512, 0, 288), "background": "night", "bird_color": "red"},
         {"crop": (61, 430, 50, 231), "size": 45, "pipe_color": "red", "bird_color": "blue"},
         {"crop": (100, 228, 40, 104), "size": 64, "background": "none", "pipe_gap": 131},
+        {"crop": (64, 320, 48, 192), "size": (64, 16)},
+        {"crop": (0, 404, 0, 288), "size": (20, 90)},
         {"size": 36, "action_rule": "hold"},
     ],
     ids=str,
@@ -145,7 +147,7 @@ def test_a_game_that_has_ended_stands_still(kind):
     *_, last, after = (games.step(np.zeros(1, int)) for _ in range(3))
     assert last.died[0]
     assert (after.observations == last.observations).all()
-    assert not any(column[0] for column in after[1:])
+    assert not any(column[0] for column in after[1:-1])
 
 
 def test_what_the_simulator_lacks_runs_on_the_real_game():

@@ -13,7 +13,7 @@ from common.messages import Counts, Feedback, Receipt, Request, Weights, Weights
 from common.networks import QNetwork
 from common.spec import Spec
 from deploy.serial import Board, Inline
-from learner.mirror import FrameMirror
+from learner.supply import Supply
 from replay import server as server_module
 from replay.server import ReplayServer
 from tests.helpers import TINY, make_config, train, wire
@@ -44,17 +44,20 @@ class LabelledGames:
         self.labels[:, LAST_ACTION] = actions
         died, cut_off = self.rng.random((2, len(self))) < 0.1
         ones = np.ones(len(self), int)
-        return Outcome(self.labels.copy(), 1.0 * ones, ones, 0 * ones, died, cut_off)
+        return Outcome(self.labels.copy(), 1.0 * ones, ones, 0 * ones, died, cut_off, 50 * ones)
 
 
 def setup(**changes):
     base = TINY | ROOMY | {"reward__game": 1, "reward__death": 0, "learner__loss": "huber"}
-    config = make_config(**base | {"learner__gamma": 1} | changes)
+    config = make_config(**base | {"learner__gamma": 1, "learner__stop_at_random": False} | changes)
     return config, ReplayServer(config, SPEC, 1, Counts())
 
 
 def chunks(config, count, actor=0, incarnation=0):
     class Recorder(list):
+        def ask_turn(self, actor):
+            return Receipt(True, 0)
+
         def insert(self, chunk):
             self.append(chunk)
             return Receipt(True, 0)
@@ -73,14 +76,14 @@ class Reader:
 
     def __init__(self, config, server):
         self.config, self.server, self.seen = config, server, 0
-        self.mirror = FrameMirror(config.replay.capacity, SPEC, "cpu")
+        on_cpu = config.learner.model_copy(update={"device": "cpu"})
+        self.supply = Supply(config.model_copy(update={"learner": on_cpu}), SPEC, lambda x: x)
 
     def check(self):
         delivery = self.server.sample(Request(1, self.seen))
         for block in delivery.blocks:
-            self.mirror.write(block.first, block.unpack(SPEC))
             self.seen = block.end
-        for batch in self.mirror.batches(delivery.samples) if delivery.samples else []:
+        for batch in self.supply.batches(delivery):
             before, after = batch.observation.numpy(), batch.next_observation.numpy()
             for stack in (before, after):
                 assert (stack[:, :AGE] == before[:, :AGE, :1]).all()
@@ -239,3 +242,11 @@ def test_pages_saved_with_priorities_can_be_sampled_uniformly():
     saved.store.reprioritize(np.array([3]), np.array([50.0]))
     uniform.restore(saved.export(0).data)
     assert uniform.store.priorities(uniform.store.keys).tolist() == [1] * 32
+
+
+def test_turns_are_given_only_for_the_room_that_there_is_until_they_are_forgotten():
+    config = make_config(**TINY, replay__ratio=1, replay__band=64)  # chunks of 32; 100 to fill
+    server = ReplayServer(config, SPEC, 1, Counts())
+    for _ in range(2):
+        assert [server.ask_turn(actor).accepted for actor in range(7)] == [True] * 5 + [False] * 2
+        server.forget_turns()

@@ -1,0 +1,56 @@
+"""Whether the pixel preset still learns on a lesser machine, with many actors, and after a resume.
+
+    python -m benchmarks.machines
+
+About 8 minutes, on Linux. Each run trains for a minute in all, and its last weights are scored.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from typing import Any
+
+from actors.agent import load_agent
+from benchmarks.race.curves import fly
+from benchmarks.results import remembered
+from common import checkpoint
+from common.skill import Skill
+from common.storage import Folder
+from deploy.desk import Desk
+from deploy.workers import use_threads
+
+PIPES = 30_000
+ONE_CORE = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+# The command's prefix, and the flags of each of its starts.
+CASES = {
+    "one-core": (ONE_CORE, ["--minutes 1"]),
+    "one-core-fp32": (ONE_CORE, ["--minutes 1 --learner.precision fp32"]),
+    "12-actors": ([], ["--minutes 1 --actors 12"]),
+    "resumed": ([], ["--minutes 0.9", "--minutes 1 --resume"]),
+    "resumed-without-replay": ([], ["--minutes 0.9 --replay.save false", "--minutes 1 --resume"]),
+}
+
+
+def measure(prefix: list[str], starts: list[str]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as run:
+        for flags in starts:
+            command = [sys.executable, "-m", "deploy.local", "--run-dir", run, "--seed", "1"]
+            subprocess.run(prefix + command + flags.split(), check=True, stdout=subprocess.DEVNULL)
+        status = Desk(Folder.at(run)).status()
+        agent = load_agent(checkpoint.committed(Folder.at(run), ["final"])[0].path)
+    skill = fly(agent.config, agent.network, PIPES)
+    return {"updates": status.updates, "weight_lag": status.weight_lag, "skill": skill}
+
+
+def main() -> None:
+    use_threads(1)
+    for name in sys.argv[1:] or CASES:
+        result = remembered(f"machines-{name}", partial(measure, *CASES[name]))
+        counts = f"{result['updates']:,} updates, weight lag {result['weight_lag']}"
+        print(f"{name}: {counts}, {Skill(*result['skill'])}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
