@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults lint install
+.PHONY: train test faults benchmark lint install
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -12,6 +12,16 @@ test: $(INSTALLED)
 
 faults: $(INSTALLED)
 	$(BIN)/python -m pytest tests/faults --long --capture no $(ARGS)
+
+# RLlib pins an older Gymnasium, so the peers have an environment of their own.
+benchmark: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks.race $(ARGS)
+
+.venv-peers/installed: pyproject.toml constraints.txt
+	test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers
+	grep -v '^gymnasium==' constraints.txt > .venv-peers/constraints.txt
+	.venv-peers/bin/python -m pip install --quiet --constraint .venv-peers/constraints.txt --editable ".[peers]"
+	touch $@
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -22,12 +22,12 @@ from pathlib import Path
 import psutil
 
 from benchmarks.results import RESULTS
-from common.config import ReplayConfig
+from common import settings
 from deploy.runtime import ROLES
 from tests.e2e.harness import LiveRun, all_running, workers
 
 SAMPLE_SECONDS, SETTLE_SECONDS = 5, 15
-FULL = 0.95 * ReplayConfig().capacity
+FULL = 0.95 * settings.from_preset().replay.capacity
 
 
 def memory(run: LiveRun) -> dict[str, int]:

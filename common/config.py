@@ -105,7 +105,7 @@ class RewardConfig(Section):
     death: float = -1.0
     """Added on death."""
     near_miss: Fraction = 0.0
-    """The share of a death that touching a pipe's edge, and living, counts as; 0 is off."""
+    """The share of a death that brushing a pipe counts as; off at 0, or if death is 0."""
     near_miss_pixels: float = Field(default=12, gt=0, le=FAR)
     """The distance from a pipe at which that share has faded to nothing."""
     clip: Literal["none", "sign", "unit"] = "none"
@@ -194,7 +194,7 @@ class LearnerConfig(Section):
     max_grad_norm: float = Field(default=10.0, ge=0)
     """Clip the gradient to this norm; 0 is off."""
     target_sync: Count = Field(default=100, ge=1)
-    """Updates between copies to the target network, which are made between two fetches."""
+    """Updates between copies to the target network, each in use from the fetch after next."""
     average_updates: Count = Field(default=300, ge=1)
     """Play with a moving average of the weights over about this many updates; 1 is off."""
     prefetch: int = Field(default=16, ge=1, le=1024)
@@ -206,7 +206,7 @@ class LearnerConfig(Section):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of the layers below the head; auto is bf16 wherever a worker's hardware has it."""
     threads: int | None = Field(default=None, ge=1, le=256)
-    """CPU threads; by default the cores that the actors leave, up to 4."""
+    """CPU threads; by default 1 for a light network, else the cores that actors leave, up to 4."""
 
 
 class EvaluatorConfig(Section):

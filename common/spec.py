@@ -5,6 +5,8 @@ from math import prod
 
 import numpy as np
 
+from common.config import Config
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -24,3 +26,7 @@ class Spec:
     @property
     def frame_bytes(self) -> int:
         return prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def prepared_bytes(self, config: Config) -> int:
+        """What a learner holds as stacks: two for each sample, of two deliveries."""
+        return 4 * config.samples_per_fetch * config.env.stack * self.frame_bytes

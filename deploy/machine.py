@@ -16,6 +16,7 @@ from common.spec import Spec
 
 WORKER_BYTES = 300 * 2**20  # a process that has loaded torch
 PACKED_SHARE = {"uint8": 0.15, "float32": 1.0}  # of a frame's size, once compressed
+LIGHT_NETWORKS = ("band-cnn", "mlp")
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -53,6 +54,8 @@ def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Conf
         raise InputError(
             "learner.device: cuda was asked for, but there is no GPU that torch can use"
         )
+    if config.network.kind in LIGHT_NETWORKS and config.learner.batch_size <= 512:
+        threads = 1  # more would spend their time waiting for each other
     chosen = {
         "actors": config.actors or actors,
         "learner.threads": config.learner.threads or threads,
@@ -63,9 +66,10 @@ def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Conf
 
 
 def replay_bytes(config: Config, spec: Spec) -> int:
-    """Once it is full: the server's packed frames and transitions, and the learner's frames."""
+    """Once it is full: the server's packed frames and transitions, and the learner's too."""
     frame = spec.frame_bytes * (1 + PACKED_SHARE[spec.dtype])
-    return int(config.replay.capacity * (frame + transition_dtype(config.env.stack).itemsize + 10))
+    transition = frame + transition_dtype(config.env.stack).itemsize + 10
+    return int(config.replay.capacity * transition) + spec.prepared_bytes(config)
 
 
 def require_memory(machine: Machine, replay: int, processes: int) -> None:
@@ -74,8 +78,9 @@ def require_memory(machine: Machine, replay: int, processes: int) -> None:
 
     workers = processes * WORKER_BYTES
     if replay + workers > machine.memory:
+        culprit = "replay.capacity or learner.prefetch" if replay > workers else "actors"
         raise InputError(
-            f"{'replay.capacity' if replay > workers else 'actors'}: this run needs "
+            f"{culprit}: this run needs "
             f"{gigabytes(replay)} for replay and {gigabytes(workers)} for {processes} processes, "
             f"but there is {gigabytes(machine.memory)} of memory"
         )

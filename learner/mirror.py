@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from common.config import Config
 from common.spec import Spec
 from common.stacking import gather_stacks
 
@@ -24,12 +25,13 @@ def gather_with_torch(frames: Tensor, slots: Tensor) -> Tensor:
 class FrameMirror:
     """A ring as long as replay, so it holds every frame that replay can name."""
 
-    def __init__(self, capacity: int, spec: Spec, device: str) -> None:
+    def __init__(self, config: Config, spec: Spec) -> None:
+        capacity, device = config.replay.capacity, config.learner.device
         self._device = device
         self._frames = torch.empty(
             (capacity, *spec.shape),
             dtype=getattr(torch, spec.dtype),
-            device=mirror_device(device, capacity * spec.frame_bytes),
+            device=mirror_device(device, capacity * spec.frame_bytes + spec.prepared_bytes(config)),
         )
 
     def write(self, first: int, frames: np.ndarray) -> None:

@@ -21,7 +21,7 @@ class Supply:
         self._spec = spec
         self._device = config.learner.device
         self._next_q = next_q
-        self._mirror = FrameMirror(config.replay.capacity, spec, self._device)
+        self._mirror = FrameMirror(config, spec)
         # A thousand vectors make as many activations as that many bytes of pictures.
         rows = min(GROUP_BYTES // (spec.frame_bytes * config.env.stack), 1024)
         self._group = max(rows, config.learner.batch_size)

@@ -42,7 +42,7 @@ class Trainer:
         self.updates = self.samples = self.target_syncs = 0
         if state is not None:
             self._restore(state)
-        self._synced_at = self.updates
+        self._synced_at = max(0, self.updates - self._config.prefetch)  # one may have been due
         self._prefetcher = Prefetcher(replay, Supply(config, spec, self.rule.next_q), executor)
 
     @property

@@ -11,13 +11,15 @@ from actors.envs.package import make_env
 from actors.envs.physics import clearance
 from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
-STATE_UNITS = np.array([SCREEN_WIDTH, SCREEN_HEIGHT, SCREEN_HEIGHT] * 3 + [SCREEN_HEIGHT, 1, 1])
-
 
 def _least_clearance(values: np.ndarray) -> int:
     """From the game's 12 values. Only its first two pipes can be near the bird."""
-    pixels = (values * STATE_UNITS).round(6).tolist()
-    return min(clearance(pixels[9], *pixels[:3]), clearance(pixels[9], *pixels[3:6]))
+    state, least = values.tolist(), FAR
+    y = round(state[9] * SCREEN_HEIGHT, 6)
+    for x, top, bottom in (state[:3], state[3:6]):
+        gap = round(top * SCREEN_HEIGHT), round(bottom * SCREEN_HEIGHT)
+        least = min(least, clearance(y, round(x * SCREEN_WIDTH, 6), *gap))
+    return least
 
 
 class RealGames:

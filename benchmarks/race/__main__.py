@@ -2,15 +2,18 @@
 
     make benchmark [ARGS=--quick]
 
-Each run's result is kept in benchmarks/results, so a second try resumes.
+Each run's result is kept in benchmarks/results, so a second try resumes. After a change to the
+code, delete those of flapx.
 """
 
 import argparse
+import json
 import re
 from functools import partial
 
 from benchmarks.race import entries, ours, peers, report
 from benchmarks.results import RESULTS, recalled, remembered
+from common.storage import Folder
 
 
 def main() -> None:
@@ -25,7 +28,7 @@ def main() -> None:
     results: report.Results = {}
     for entry in map(entries.quick, entries.ENTRIES) if arguments.quick else entries.ENTRIES:
         for seed in entry.seeds:
-            name = re.sub(r"\W+", "-", f"{form} {entry.task} {entry.name} {seed}").lower()
+            name = entry.result_name(seed)
             if re.search(arguments.only, name):
                 print(name, flush=True)
                 remembered(
@@ -33,6 +36,7 @@ def main() -> None:
                 )
             if result := recalled(name):
                 results.setdefault(entry.task, {}).setdefault(entry.name, []).append(result)
+    Folder.at(RESULTS).write(f"{form}.json", json.dumps(results).encode())
     print(report.tables(results))
     report.plot(results, RESULTS / f"{form}.png")
     print(f"\nplot: {RESULTS / f'{form}.png'}")

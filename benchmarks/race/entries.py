@@ -1,5 +1,8 @@
 """Who runs, on what and for how long. Peers' options are the best of a few tries on seed 100."""
 
+import json
+import re
+import zlib
 from typing import Any, NamedTuple
 
 from common import settings
@@ -24,8 +27,14 @@ class Entry(NamedTuple):
     def config(self, seed: int) -> Config:
         return settings.from_preset(self.settings, {"seed": seed})
 
+    def result_name(self, seed: int) -> str:
+        """It changes with the settings and options, so that no stale result is taken up."""
+        text = json.dumps([self, self.config(seed).model_dump()])
+        name = re.sub(r"\W+", "-", f"{self.task} {self.name} {seed}").lower()
+        return f"race-{name}-{zlib.crc32(text.encode()):08x}"
 
-REAL = {"env.backend": "real"}
+
+REAL, FP32 = {"env.backend": "real"}, {"learner.precision": "fp32"}
 PIXELS, STATE = {"preset": "pixels"}, {"preset": "state"}
 
 SB3_DQN = {
@@ -44,7 +53,7 @@ SB3_DQN = {
     "exploration_decisions": 10_000,
     "exploration_final_eps": 0.02,
 }
-SB3_DQN_PIXELS = SB3_DQN | {"games": 32, "batch_size": 128, "learning_rate": 1e-3}
+SB3_DQN_PIXELS = SB3_DQN | {"split": True, "games": 32, "batch_size": 128, "learning_rate": 1e-3}
 SB3_PPO = {
     "algorithm": "ppo",
     "threads": 2,
@@ -59,10 +68,10 @@ SB3_PPO = {
     "ent_coef": 0.01,
 }
 SB3_PPO_SPRINT = SB3_PPO | {"threads": 1, "n_epochs": 4, "learning_rate": 2e-3, "ent_coef": 0.0}
-SB3_PPO_PIXELS = SB3_PPO | {"batch_size": 256, "n_epochs": 4, "ent_coef": 0.005}
+SB3_PPO_PIXELS = SB3_PPO | {"split": True, "batch_size": 256, "n_epochs": 4, "ent_coef": 0.005}
+SB3_PPO_SIMULATED = SB3_PPO_PIXELS | {"split": False}
 RLLIB = {
     "threads": 2,
-    "runners": 0,  # a remote one waits for the learner, and the learner for it
     "games": 16,
     "decisions": 8,
     "train_batch_size_per_learner": 256,
@@ -109,6 +118,7 @@ SB3_WIDE = SB3_DQN | {
     "target_update_interval": 256 * 64,
 }
 SB3_NATURE = SB3_WIDE | {
+    "split": True,
     "games": 16,
     "batch_size": 32,
     "gradient_steps": 4,
@@ -130,7 +140,7 @@ ENTRIES = [
     Entry("pixels", "SB3 PPO", "sb3", PIXELS | REAL, PATIENCE, "arrival", SB3_PPO_PIXELS, ONCE),
     Entry("pixels", "SB3 DQN", "sb3", PIXELS | REAL, PATIENCE, "arrival", SB3_DQN_PIXELS, ONCE),
     Entry("pixels", "RLlib DQN", "rllib", FLAT_PIXELS, PATIENCE, "arrival", RLLIB_PIXELS, ONCE),
-    Entry("pixels", "SB3 PPO, our simulator", "sb3", PIXELS, PATIENCE, "arrival", SB3_PPO_PIXELS),
+    Entry("pixels", "SB3 PPO, our simulator", "sb3", PIXELS, 300, "arrival", SB3_PPO_SIMULATED),
     Entry("state", "flapx", "flapx", STATE, 180),
     Entry("state", "SB3 PPO", "sb3", STATE | REAL, 180, "curve", SB3_PPO),
     Entry("state", "SB3 PPO, tuned to arrive", "sb3", STATE | REAL, 180, "arrival", SB3_PPO_SPRINT),
@@ -138,10 +148,12 @@ ENTRIES = [
     Entry("state", "RLlib DQN", "rllib", STATE | REAL, 180, "curve", RLLIB),
     Entry("state", "SB3 PPO, our simulator", "sb3", STATE, 180, "arrival", SB3_PPO_SPRINT),
     Entry("nature", "flapx", "flapx", NATURE, 12, "speed"),
+    Entry("nature", "flapx in fp32", "flapx", NATURE | FP32, 12, "speed", None, ONCE),
     Entry("nature", "SB3 DQN", "sb3", NATURE | REAL, 12, "speed", SB3_NATURE),
     Entry("wide", "flapx", "flapx", WIDE, 12, "speed"),
+    Entry("wide", "flapx in fp32", "flapx", WIDE | FP32, 12, "speed", None, ONCE),
     Entry("wide", "SB3 DQN", "sb3", WIDE | REAL, 12, "speed", SB3_WIDE),
-    Entry("wide", "RLlib DQN", "rllib", WIDE | REAL, 12, "speed", RLLIB_WIDE, ONCE),
+    Entry("wide", "RLlib DQN", "rllib", WIDE | REAL, 12, "speed", RLLIB_WIDE),
 ]  # fmt: skip
 
 

@@ -26,7 +26,7 @@ def run(entry: Entry, seed: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as run_dir:
         settings = entry.settings | {"seed": seed, "minutes": entry.seconds / 60}
         if entry.goal == "speed":
-            settings |= {"checkpoint.seconds": entry.seconds / 3, "checkpoint.keep": 100}
+            settings |= {"checkpoint.seconds": entry.seconds / 6.5, "checkpoint.keep": 100}
         else:
             settings |= {"checkpoint.growth": 0.2, "checkpoint.keep": 100}
         flags = [f"--{name}={value}" for name, value in settings.items()]
@@ -50,13 +50,11 @@ def _score(entry: Entry, run_dir: Path, first_step_at: float) -> dict[str, Any]:
     # A checkpoint's weights are a little older than its file, so this errs against us. The last
     # is written only after the evaluator's last round.
     times = [manifest.saved_at - first_step_at for manifest in manifests[:-1]]
-    times.append(manifests[-1].seconds)
     if entry.goal == "speed":
         return {
-            "points": [Point(t, m.updates, 0, 0) for t, m in zip(times, manifests, strict=True)][
-                :-1
-            ]
+            "points": [Point(t, m.updates, 0, 0) for t, m in zip(times, manifests, strict=False)]
         }
+    times.append(manifests[-1].seconds)
     with ProcessPoolExecutor(2, get_context("spawn"), use_threads, (1,)) as pool:
         final = pool.submit(_fly_best, run_dir, entry.seconds, "simulator")
         real = pool.submit(_fly_best, run_dir, entry.seconds, "real")

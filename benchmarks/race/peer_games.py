@@ -1,7 +1,7 @@
 """The game as the peers get it: with our action rule, observations, scaling and rewards."""
 
 import multiprocessing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NamedTuple
@@ -22,20 +22,20 @@ class Stepped(NamedTuple):
     died: np.ndarray
 
 
-def peer_inputs(config: Config, stacks: np.ndarray) -> np.ndarray:
+def input_maker(config: Config) -> Callable[[np.ndarray], np.ndarray]:
     """Scaled floats for an MLP. A CNN scales bytes itself: ours flat, a peer's with time first."""
     if config.network.kind == "band-cnn":
-        return stacks.reshape(len(stacks), -1)
+        return lambda stacks: stacks.reshape(len(stacks), -1)
     if config.network.kind != "mlp":
-        return np.moveaxis(stacks, -1, 1)
+        return lambda stacks: np.moveaxis(stacks, -1, 1)
     spec = game_spec(config)
     center, scale = (np.array(part, np.float32)[:, None] for part in (spec.center, spec.scale))
-    return ((stacks - center) * scale).reshape(len(stacks), -1)
+    return lambda stacks: ((stacks - center) * scale).reshape(len(stacks), -1)
 
 
 def observation_space(config: Config) -> gymnasium.spaces.Box:
     spec = game_spec(config)
-    example = peer_inputs(config, np.zeros((1, *spec.shape, config.env.stack), spec.dtype))[0]
+    example = input_maker(config)(np.zeros((1, *spec.shape, config.env.stack), spec.dtype))[0]
     if example.dtype == np.uint8:
         return gymnasium.spaces.Box(0, 255, example.shape, np.uint8)
     return gymnasium.spaces.Box(-np.inf, np.inf, example.shape, np.float32)
@@ -57,11 +57,12 @@ class PeerGames:
 
     def __init__(self, config: Config, seeds: Sequence[int]) -> None:
         self._config = config
+        self._inputs = input_maker(config)
         self._games = make_games(config.env, seeds)
         self._stacks = FrameStack(self._games.reset(np.arange(len(seeds))), config.env.stack)
 
     def observe(self) -> np.ndarray:
-        return peer_inputs(self._config, self._stacks.stacks())
+        return self._inputs(self._stacks.stacks())
 
     def step(self, actions: np.ndarray) -> Stepped:
         outcome, reward = self._games.step(actions), self._config.reward
@@ -73,7 +74,7 @@ class PeerGames:
 
 
 class SplitGames:
-    """Plays half of the games in a second process, since rendering is most of a peer's work."""
+    """Plays half of the games in a second process."""
 
     def __init__(self, config: Config, seeds: Sequence[int]) -> None:
         self._half = len(seeds) // 2

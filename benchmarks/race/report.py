@@ -50,7 +50,7 @@ def _lead(runs: list[Run], ours: list[Run]) -> str:
 
 def _skills(runs: list[Run]) -> str:
     skills = [Skill(*run["final"]) for run in runs if run.get("final")]
-    skills.sort(key=lambda skill: -skill.pipes_per_death)
+    skills.sort(key=lambda skill: skill.deaths / max(skill.pipes, 1))
     texts = [f"{'≥ ' * (not s.deaths)}{s.pipes_per_death:,.0f}" for s in skills]
     return _median_and_worst(texts) if texts else ""
 

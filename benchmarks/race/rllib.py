@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import torch
 
-from benchmarks.race.peer_games import LevelFlight, PeerGames, observation_space
+from benchmarks.race.peer_games import LevelFlight, PeerGames, input_maker, observation_space
 from benchmarks.race.stopwatch import Player, Stopwatch
 from common import seeding
 from common.config import Config
@@ -30,7 +30,7 @@ class OneGame(gymnasium.Env):
 
 
 def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None:
-    """Beside RLlib's training options, there are threads, runners, games and decisions."""
+    """Beside RLlib's training options, there are threads, games and decisions."""
     options = dict(options)
     with private_ray():
         from ray.rllib.algorithms.dqn import DQNConfig
@@ -40,7 +40,7 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
             DQNConfig()
             .environment(OneGame, env_config={"config": config}, disable_env_checking=True)
             .env_runners(
-                num_env_runners=options.pop("runners"),
+                num_env_runners=0,  # a remote one would only take turns with the learner
                 num_envs_per_env_runner=options.pop("games"),
                 rollout_fragment_length=options.pop("decisions"),
             )
@@ -67,6 +67,8 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
             q = module.compute_q_values({"obs": torch.from_numpy(observations)})["qf_preds"]
             return q.argmax(dim=1).numpy()
 
-        while stopwatch.goes_on(Player(config, module, greedy), learner._weights_seq_no):
+        player = Player(input_maker(config), module, greedy)
+        algorithm.env_runner.env.reset(seed=config.seed)  # makes the games, off the clock
+        while stopwatch.goes_on(player, learner._weights_seq_no):
             algorithm.train()
         algorithm.stop()

@@ -9,7 +9,13 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 
 from actors.envs.observations import game_spec
-from benchmarks.race.peer_games import LevelFlight, PeerGames, SplitGames, observation_space
+from benchmarks.race.peer_games import (
+    LevelFlight,
+    PeerGames,
+    SplitGames,
+    input_maker,
+    observation_space,
+)
 from benchmarks.race.stopwatch import Player, Stopwatch
 from common import seeding
 from common.config import Config
@@ -19,10 +25,9 @@ ENDLESS = 10**9  # decisions; the stopwatch ends the run
 
 
 class Vectorized(VecEnv):
-    def __init__(self, config: Config, count: int) -> None:
+    def __init__(self, config: Config, count: int, split: bool) -> None:
         seeds = seeding.game_seeds(config.seed, seeding.Purpose.TRAINING, 0, count)
-        renders = config.env.observation == "pixels" and not config.env.simulated
-        self._games = (SplitGames if renders else PeerGames)(config, seeds)
+        self._games = (SplitGames if split else PeerGames)(config, seeds)
         super().__init__(count, observation_space(config), LevelFlight(config))
 
     def reset(self) -> np.ndarray:
@@ -62,11 +67,11 @@ def _network(config: Config) -> tuple[str, dict[str, Any]]:
 
 
 def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None:
-    """Beside SB3's own, the options are algorithm, threads, games, and lengths in decisions."""
+    """Beside SB3's own, the options are algorithm, threads, games, split, and lengths."""
     options = dict(options)
     torch.set_num_threads(options.pop("threads"))
     algorithm = {"dqn": DQN, "ppo": PPO}[options.pop("algorithm")]
-    games = Vectorized(config, options.pop("games"))
+    games = Vectorized(config, options.pop("games"), options.pop("split", False))
     rate, half_life = options.pop("learning_rate"), options.pop("half_life", ENDLESS)
     if algorithm is DQN:
         options["exploration_fraction"] = options.pop("exploration_decisions") / ENDLESS
@@ -85,5 +90,5 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
     def greedy(observations: np.ndarray) -> np.ndarray:
         return model.predict(observations, deterministic=True)[0]
 
-    player = Player(config, model.policy, greedy)
+    player = Player(input_maker(config), model.policy, greedy)
     model.learn(ENDLESS, callback=lambda *_: stopwatch.goes_on(player, model._n_updates))

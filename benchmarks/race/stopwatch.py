@@ -10,7 +10,6 @@ import psutil
 import torch
 
 from benchmarks.race.curves import Point, arrival, final_flight, marks, score_snapshot
-from benchmarks.race.peer_games import peer_inputs
 from common.config import Config
 from common.skill import Skill
 
@@ -18,12 +17,12 @@ from common.skill import Skill
 class Player(NamedTuple):
     """A peer's network, as a flight wants it."""
 
-    config: Config
+    inputs: Callable[[np.ndarray], np.ndarray]
     network: torch.nn.Module
     greedy: Callable[[np.ndarray], np.ndarray]
 
     def predict(self, stacks: np.ndarray) -> np.ndarray:
-        return np.eye(2)[self.greedy(peer_inputs(self.config, stacks))]
+        return np.eye(2)[self.greedy(self.inputs(stacks))]
 
 
 class Stopwatch:

@@ -62,7 +62,7 @@ def test_preprocessing_is_plain_opencv(frame_max):
         ({"pipe": 3}, [0, 3, -1]),
         ({"near_miss": 0.2}, [0, -0.05, -1]),
         ({"near_miss": 0.2, "near_miss_pixels": 6}, [0, 0, -1]),
-        ({"near_miss": 0.2, "pipe": 3, "clip": "sign"}, [0, 0.95, -1]),
+        ({"near_miss": 0.2, "pipe": 3, "death": -9, "clip": "sign"}, [0, 0.95, -1]),
     ],
 )
 def test_reward_shaping_and_clipping(settings, expected):

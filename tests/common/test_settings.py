@@ -59,6 +59,7 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ("--seed", "--seed"),
         ("--resume", "no run"),
         ("--replay.capacity 1e9", "GB for replay"),
+        ("--learner.batch-size 65536 --learner.prefetch 1024", "learner.prefetch"),
         ("--actors 4000", "GB of memory"),
     ],
 )

@@ -1,0 +1,12 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize("start", [0, 15])
+def test_giving_way_never_takes_priority_back(start):
+    script = f"import os, deploy.on_ray.priority as p; os.nice({start}); p.give_way()"
+    shown = subprocess.check_output([sys.executable, "-c", f"{script}; print(os.nice(0))"])
+    assert int(shown) == min(19, max(10, os.nice(0) + start))
