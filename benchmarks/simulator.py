@@ -13,8 +13,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from actors.envs import make_games
 from actors.envs.package import make_env
+from actors.envs.simulator import SimulatedGames
+from benchmarks.rendered import RenderedGames
 from common import settings
 from common.config import Config
 
@@ -22,8 +23,8 @@ Play = Callable[[], tuple[int, int]]
 """Plays a little; returns the observations and the frames made."""
 
 
-def batched(config: Config, backend: str, size: int) -> Play:
-    games = make_games(config.env.model_copy(update={"backend": backend}), range(size))
+def batched(config: Config, kind: type, size: int) -> Play:
+    games = kind(config.env, range(size))
     games.reset(np.arange(size))
     flaps = np.random.default_rng(0).random((997, size)) < 0.055 * config.env.frame_skip
     actions = itertools.cycle(flaps.astype(np.int64))
@@ -62,11 +63,11 @@ def main() -> None:
     pixels, state = (settings.from_preset({"preset": name}) for name in ("pixels", "state"))
     state12 = settings.from_preset({"preset": "state", "env.observation": "state12"})
     for name, unit, real, config in [
-        ("pixel observations", 0, batched(pixels, "real", 4), pixels),
+        ("pixel observations", 0, batched(pixels, RenderedGames, 4), pixels),
         ("state frames, 12 values", 1, bare(state12), state12),
         ("state frames, 5 values", 1, bare(state), state),
     ]:
-        simulated = batched(config, "simulator", config.actor.games)
+        simulated = batched(config, SimulatedGames, config.actor.games)
         rate(simulated, unit, 0.2)  # compiles
         rounds = [(rate(real, unit), rate(simulated, unit)) for _ in range(5)]
         slow, fast = (statistics.median(column) for column in zip(*rounds, strict=True))

@@ -5,12 +5,14 @@ import warnings
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from common.config import EnvConfig
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 with warnings.catch_warnings(action="ignore"):  # pygame uses a deprecated part of setuptools
     from flappy_bird_gymnasium.envs.utils import load_images
+    from pygame.surfarray import pixels3d
 
 
 def _looks(config: EnvConfig) -> dict[str, str]:
@@ -33,6 +35,18 @@ def make_env(config: EnvConfig) -> gymnasium.Env:
         score_limit=config.score_limit or None,
         **_looks(config),
     )
+
+
+def peek_at_screen(env: gymnasium.Env, config: EnvConfig) -> np.ndarray:
+    """`env.render()`, several times as fast: the game draws only the crop, and nothing is copied.
+
+    The array must be dropped before the next call, since it locks the game's surface.
+    """
+    game: Any = env.unwrapped
+    top, bottom, left, right = config.crop
+    game._surface.set_clip((left, top, right - left, bottom - top))
+    game._draw_surface(show_score=False, show_rays=False)
+    return pixels3d(game._surface).swapaxes(0, 1)
 
 
 def load_surfaces(config: EnvConfig) -> dict[str, Any]:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from actors.envs.games import Outcome
 from actors.envs.observations import Observer, frame_actions
-from actors.envs.package import make_env
+from actors.envs.package import make_env, peek_at_screen
 from actors.envs.physics import clearance
 from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
@@ -66,5 +67,8 @@ class RealGames:
         return self._latest[game], total, frames, pipes, died, cut_off, nearest
 
     def _observe(self, game: int, values: np.ndarray) -> None:
-        seen = self._envs[game].render() if self._config.observation == "pixels" else values
-        self._latest[game] = self._observers[game](np.asarray(seen))
+        seen = self._screen(self._envs[game]) if self._config.observation == "pixels" else values
+        self._latest[game] = self._observers[game](seen)
+
+    def _screen(self, env: gymnasium.Env) -> np.ndarray:
+        return peek_at_screen(env, self._config)

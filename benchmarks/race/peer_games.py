@@ -9,9 +9,10 @@ from typing import NamedTuple
 import gymnasium
 import numpy as np
 
-from actors.envs import make_games
 from actors.envs.observations import game_spec
+from actors.envs.simulator import SimulatedGames
 from actors.rewards import death_shares, training_rewards
+from benchmarks.rendered import RenderedGames
 from common.config import Config
 from common.stacking import FrameStack
 
@@ -58,7 +59,7 @@ class PeerGames:
     def __init__(self, config: Config, seeds: Sequence[int]) -> None:
         self._config = config
         self._inputs = input_maker(config)
-        self._games = make_games(config.env, seeds)
+        self._games = (SimulatedGames if config.env.simulated else RenderedGames)(config.env, seeds)
         self._stacks = FrameStack(self._games.reset(np.arange(len(seeds))), config.env.stack)
 
     def observe(self) -> np.ndarray:

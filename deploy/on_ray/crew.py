@@ -65,7 +65,9 @@ class Crew:
     def listen(self, timeout: float) -> list[Heartbeat]:
         now = self._clock.now()
         for member in self.members.values():
-            if member.poll is None and now - member.polled_at >= POLL_SECONDS:
+            # A worker learns of the hub from a poll, so that one does not wait.
+            due = now - member.polled_at >= POLL_SECONDS or member.hub is not self.hub
+            if member.poll is None and due:
                 member.send_poll(now, self.hub)
         return self._gather(list(self.members.values()), timeout)
 

@@ -39,6 +39,8 @@ class Member:
         self.polled_at = -float("inf")
         self.running_since: float | None = None
         self.leaving = False
+        self.hub: ActorHandle | None = None
+        """The one that it was last told of."""
         self._pulse: Pulse | None = None
         self._answered_at = self._reported_at = now
 
@@ -55,7 +57,7 @@ class Member:
 
     def send_poll(self, now: float, hub: ActorHandle | None) -> None:
         orders = () if self.id == REPLAY else (hub, self.leaving)
-        self.poll, self.polled_at = self.handle.poll.remote(*orders), now
+        self.poll, self.polled_at, self.hub = self.handle.poll.remote(*orders), now, hub
 
     def read_poll(self, now: float) -> Heartbeat | Failure | None:
         assert self.poll is not None

@@ -30,15 +30,17 @@ def test_tap_flaps_once_and_hold_on_every_frame(rule, velocity):
 
 
 @pytest.mark.parametrize("frame_max", [False, True])
-def test_preprocessing_is_plain_opencv(frame_max):
-    config = EnvConfig(frame_max=frame_max, subtract_background=False, frame_skip=2)
+@pytest.mark.parametrize("crop", [(0, 404, 0, 288), (200, 330, 60, 281)])
+def test_preprocessing_is_plain_opencv_on_the_rendered_screen(frame_max, crop):
+    config = EnvConfig(frame_max=frame_max, subtract_background=False, frame_skip=2, crop=crop)
+    top, bottom, left, right = crop
     games = RealGames(config, [0])
     env = gymnasium.make(
         "FlappyBird-v0", use_lidar=False, render_mode="rgb_array", disable_env_checker=True
     )
 
     def plain(screen):
-        gray = cv2.cvtColor(np.ascontiguousarray(screen[:404]), cv2.COLOR_RGB2GRAY)
+        gray = cv2.cvtColor(np.ascontiguousarray(screen[top:bottom, left:right]), cv2.COLOR_RGB2GRAY)
         return cv2.resize(gray, (84, 84), interpolation=cv2.INTER_AREA)
 
     for seed in (0, None):  # the second episode must not see the first one's last screen

@@ -1,0 +1,11 @@
+"""The real game as its users see it: through `render()`."""
+
+import gymnasium
+import numpy as np
+
+from actors.envs.real import RealGames
+
+
+class RenderedGames(RealGames):
+    def _screen(self, env: gymnasium.Env) -> np.ndarray:
+        return env.render()
