@@ -1,4 +1,4 @@
-"""Races flapx against Stable-Baselines3 and RLlib. About two hours, or eight minutes with --quick.
+"""Races flapx against Stable-Baselines3 and RLlib. It takes hours, or minutes with --quick.
 
     make benchmark [ARGS=--quick]
 

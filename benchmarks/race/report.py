@@ -51,7 +51,7 @@ def _lead(runs: list[Run], ours: list[Run]) -> str:
 def _skills(runs: list[Run]) -> str:
     skills = [Skill(*run["final"]) for run in runs if run.get("final")]
     skills.sort(key=lambda skill: skill.deaths / max(skill.pipes, 1))
-    texts = [f"{'≥ ' * (not s.deaths)}{s.pipes_per_death:,.0f}" for s in skills]
+    texts = [f"{s.deaths} in {s.pipes:,}" for s in skills]
     return _median_and_worst(texts) if texts else ""
 
 
@@ -79,7 +79,7 @@ def tables(results: Results) -> str:
     ours = {task: field["flapx"] for task, field in results.items() if "flapx" in field}
     races, same_work = ([task for task in tasks if task in ours] for tasks in (RACES, SAME_WORK))
     race = _table(
-        "task|who|seeds|seconds to 100|our lead|pipes per death at the end|start-up, s",
+        "task|who|seeds|seconds to 100|our lead|deaths in pipes, at the end|start-up, s",
         (_race_row(t, name, runs, ours[t]) for t in races for name, runs in results[t].items()),
     )
     speed = _table(

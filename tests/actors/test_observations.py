@@ -40,7 +40,9 @@ def test_preprocessing_is_plain_opencv_on_the_rendered_screen(frame_max, crop):
     )
 
     def plain(screen):
-        gray = cv2.cvtColor(np.ascontiguousarray(screen[top:bottom, left:right]), cv2.COLOR_RGB2GRAY)
+        gray = cv2.cvtColor(
+            np.ascontiguousarray(screen[top:bottom, left:right]), cv2.COLOR_RGB2GRAY
+        )
         return cv2.resize(gray, (84, 84), interpolation=cv2.INTER_AREA)
 
     for seed in (0, None):  # the second episode must not see the first one's last screen

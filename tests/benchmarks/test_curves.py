@@ -17,7 +17,7 @@ def test_snapshots_end_with_the_run():
 
 def test_the_same_work_is_the_same_for_all():
     for task, batch, decisions in (("nature", 32, 4), ("wide", 256, 64)):
-        ours, sb3, *rllib = (entry for entry in ENTRIES if entry.task == task)
+        ours, _, sb3, *rllib = (entry for entry in ENTRIES if entry.task == task)
         config, theirs = ours.config(1), sb3.options
         assert (
             config.learner.batch_size
