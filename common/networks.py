@@ -30,7 +30,7 @@ class Standardize(nn.Module):
 
     def forward(self, stacks: Tensor) -> Tensor:
         if stacks.dtype == torch.uint8:
-            return _as_floats(stacks.flatten(1)).mul_(1 / 255)
+            return _as_floats(stacks.flatten(1)).mul_(self.scale.view(()))
         return ((stacks - self.center) * self.scale).flatten(1)
 
 
@@ -53,8 +53,7 @@ class FlattenMaps(nn.Module):
 class BandConv(nn.Linear):
     """A convolution whose kernel is a band of whole rows, slid down the picture.
 
-    A band lies in one piece in memory, so this is a plain matrix product, and several times as
-    fast as `Conv2d` on a CPU.
+    A band lies in one piece in memory, so this is a plain matrix product.
     """
 
     def forward(self, stacks: Tensor) -> Tensor:
@@ -135,7 +134,7 @@ class QNetwork(nn.Module):
             spec, config.env.stack, config.network.width
         )
         self.head = nn.Linear(features, spec.actions + self.dueling)
-        # Value + advantage - mean advantage, as one product: it is a fifth of the operations.
+        # Value + advantage - mean advantage, as one product.
         centring = torch.eye(spec.actions) - 1 / spec.actions
         combine = torch.cat([torch.ones(1, spec.actions), centring])
         self.register_buffer("combine", combine, persistent=False)

@@ -11,6 +11,7 @@ from deploy.desk import Desk
 from deploy.machine import Machine, replay_bytes, require_memory, resolve
 from deploy.runtime import Runtime
 from deploy.watch.summary import flapx_command
+from deploy.workers import flush_denormals
 
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
 
@@ -81,4 +82,8 @@ class OneProcess(ThisMachine):
     def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:
         from deploy.serial import SerialRuntime
 
-        yield SerialRuntime(config, spec)
+        flush_denormals(True)
+        try:
+            yield SerialRuntime(config, spec)
+        finally:
+            flush_denormals(False)

@@ -16,8 +16,16 @@ def use_threads(count: int) -> None:
     import torch
 
     torch.set_num_threads(count)
-    # An idle unit's Adam moments decay into denormal numbers, on which many processors crawl.
-    torch.set_flush_denormal(True)
+
+
+def flush_denormals(flush: bool) -> None:
+    """An idle unit's Adam moments decay into denormal numbers, on which many processors crawl.
+
+    It changes all arithmetic on this thread, and on those that it starts.
+    """
+    import torch
+
+    torch.set_flush_denormal(flush)
 
 
 def worker_ids(config: Config, actors: int) -> list[WorkerId]:

@@ -17,7 +17,7 @@ from deploy.on_ray.priority import give_way
 from deploy.on_ray.proxy import HubProxy
 from deploy.on_ray.pulse import Pulse
 from deploy.runtime import Heartbeat
-from deploy.workers import Blueprint, use_threads
+from deploy.workers import Blueprint, flush_denormals, use_threads
 
 SLICE_SECONDS = 0.05
 LEASE_SECONDS = 5.0  # work pauses this long after the last poll, as when the driver is frozen
@@ -92,6 +92,7 @@ class Host:
         if self._id.role != "learner":
             give_way()
         use_threads(blueprint.config.learner.threads or 1 if self._id.role == "learner" else 1)
+        flush_denormals(True)
         self._worker = blueprint.build(self._proxy, self._proxy, self._calls)
 
     def _work(self) -> None:

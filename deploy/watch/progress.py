@@ -56,12 +56,15 @@ class Progress:
         self.record = resumed.best.record if resumed.best else None
         self.best: Best | None = None
         """Found since this start."""
-        self.trained = False
-        """Whether any game has been stepped since this start. The clock runs from then on."""
         self.first_step_at: float | None = None
         self._samples = 0
         self._epsilons: dict[WorkerId, float] = {}
         self._moments: deque[Moment] = deque()
+
+    @property
+    def trained(self) -> bool:
+        """Whether any game has been stepped since this start. The clock runs from then on."""
+        return self.first_step_at is not None
 
     @property
     def epsilon(self) -> float | None:
@@ -81,9 +84,9 @@ class Progress:
 
     def absorb(self, heartbeats: list[Heartbeat], now: float, active: bool) -> None:
         """Only active time counts as training: a run that lacks a worker spends no minutes."""
-        self.trained |= any(
-            isinstance(h.report, ActorReport) and h.report.decisions for h in heartbeats
-        )
+        for heartbeat in heartbeats:
+            if isinstance(heartbeat.report, ActorReport):
+                self.first_step_at = self.first_step_at or heartbeat.report.first_step_at
         if self.trained and active:
             self.seconds += now - self._moments[-1].time
         for heartbeat in heartbeats:
@@ -119,7 +122,6 @@ class Progress:
                 self._epsilons[heartbeat.worker] = report.epsilon
                 if not report.decisions and len(self._epsilons) > 1:  # an idle actor's is stale
                     del self._epsilons[heartbeat.worker]
-                self.first_step_at = self.first_step_at or report.first_step_at
                 return report.decisions
             case ReplayReport():
                 return self._absorb_replay(report)

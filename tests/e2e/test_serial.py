@@ -62,6 +62,10 @@ def test_the_directory_holds_the_whole_run(finished):
     assert history["evaluations"].rows["updates"][-1] == status["updates"]
 
 
+def test_a_run_leaves_its_callers_arithmetic_as_it_was(finished):
+    assert sys.float_info.min / 2 > 0
+
+
 def test_one_seed_and_frame_budget_give_one_result_without_ray(finished, tmp_path):
     """In another process, from the saved config, and with checkpoints at other moments."""
     script = "import sys; from deploy.cli import main; main(); assert 'ray' not in sys.modules"
