@@ -7,10 +7,9 @@ from itertools import count
 from actors.envs.games import Games
 from actors.exploration import EpsilonGreedy
 from actors.rollout import Play, Rollout
-from actors.subscription import Subscription
 from common import seeding
 from common.config import Config
-from common.messages import Chunk, FrameBlock, Receipt, WeightsId
+from common.messages import Chunk, FrameBlock, Receipt, Weights, WeightsId
 from common.networks import QNetwork
 from common.protocols import Replay, WeightBoard
 from common.reports import ActorReport
@@ -38,7 +37,7 @@ class Actor:
         self._replay = replay
         self._executor = executor
         self._network = QNetwork(config, spec)
-        self._subscription = Subscription(board, executor)
+        self._board = board
         self._weights_id: WeightsId | None = None
         self._explorer = EpsilonGreedy(
             config.explore,
@@ -54,7 +53,7 @@ class Actor:
         self._leaving = self._sent_last = False
         self._in_flight: tuple[Chunk, Future[Receipt]] | None = None
         self._has_turn = False
-        self._next_turn = executor.submit(replay.ask_turn, index)
+        self._next_turn = executor.submit(self._ask_turn)
 
     def step(self) -> bool:
         delivered = self._check_delivery()
@@ -65,14 +64,12 @@ class Actor:
                 self._send(self._pack(self._rollout.cut(final=self._leaving)))
                 self._sent_last, self._has_turn = self._leaving, False
             return delivered
-        if not (self._leaving or self._take_turn()):
+        if not (self._leaving or self._take_turn()) or self._rollout is None:
             return False
-        rollout = self._refresh()
-        if rollout is not None:
-            self._first_step_at = self._first_step_at or time.time()
-            rollout.decide()
-            self._unreported_decisions += len(self._games)
-        return rollout is not None
+        self._first_step_at = self._first_step_at or time.time()
+        self._rollout.decide()
+        self._unreported_decisions += len(self._games)
+        return True
 
     def leave(self) -> None:
         """Makes the chunk under way the last. A report tells when replay has it all."""
@@ -86,25 +83,32 @@ class Actor:
             decisions, float(self._explorer.epsilons.mean()), gone, self._first_step_at
         )
 
+    def _ask_turn(self) -> tuple[Receipt, Weights | None] | None:
+        """Weights come with the turn: they are new after any wait, and the idle fetch none."""
+        if self._weights_id is None and self._board.fetch(None, wait=True) is None:
+            return None
+        receipt = self._replay.ask_turn(self._index)
+        return receipt, self._board.fetch(self._weights_id) if receipt.accepted else None
+
     def _take_turn(self) -> bool:
         """Whether it may play a chunk. The next turn is asked for while it does."""
         if not self._has_turn and self._next_turn.done():
-            self._has_turn, decisions = self._next_turn.result()
-            self._explorer.anneal(decisions)
-            self._next_turn = self._executor.submit(self._replay.ask_turn, self._index)
+            if answer := self._next_turn.result():
+                receipt, weights = answer
+                self._explorer.anneal(receipt.decisions)
+                if weights is not None:
+                    self._adopt(weights)
+                self._has_turn = receipt.accepted and self._rollout is not None
+            self._next_turn = self._executor.submit(self._ask_turn)
         return self._has_turn
 
-    def _refresh(self) -> Rollout | None:
-        """Takes on new weights. There is no rollout until the first have come."""
-        weights = self._subscription.latest()
-        if weights is not None and weights.id != self._weights_id:
-            self._weights_id, version = weights.id, weights.id.version
-            self._network.import_arrays(weights.arrays)
-            self._rollout = self._rollout or Rollout(
-                self._config, self._games, self._network, self._explorer, version
-            )
-            self._rollout.version = version
-        return self._rollout
+    def _adopt(self, weights: Weights) -> None:
+        self._weights_id, version = weights.id, weights.id.version
+        self._network.import_arrays(weights.arrays)
+        self._rollout = self._rollout or Rollout(
+            self._config, self._games, self._network, self._explorer, version
+        )
+        self._rollout.version = version
 
     def _pack(self, play: Play) -> Chunk:
         frames = FrameBlock.pack(play.first_frame, play.frames)
@@ -117,8 +121,6 @@ class Actor:
         """Whether replay has taken the last chunk. One that it refused is sent again."""
         if self._in_flight is not None and self._in_flight[1].done():
             (chunk, call), self._in_flight = self._in_flight, None
-            receipt = call.result()
-            self._explorer.anneal(receipt.decisions)
-            if not receipt.accepted:
+            if not call.result().accepted:
                 self._send(chunk)
         return self._in_flight is None

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.commands import train
 from common import settings
 from common.storage import Folder
 from deploy.run import checkpoints
@@ -45,12 +46,10 @@ def checkpoint_seconds(run: Path) -> float:
     return time.perf_counter() - started
 
 
-def resume_seconds(run: Path) -> float:
+def resume_seconds(run: Path, frames: int) -> float:
     """From the command to the first game step, through Ray."""
-    frames = json.loads((run / "status.json").read_text())["frames"]
     launched = time.time()
-    flapx("train", "--run-dir", run, "--resume", "--frames", frames + 20_000)
-    return json.loads((run / "status.json").read_text())["first_step_at"] - launched
+    return train(run, "--resume", "--frames", frames + 20_000).first_step_at - launched
 
 
 def evaluation_speed(run: Path, *flags: str) -> str:
@@ -65,14 +64,14 @@ def main() -> None:
     for name, flags in RUNS.items():
         with tempfile.TemporaryDirectory() as temporary:
             run = Path(temporary)
-            flapx("train", "--serial", "--run-dir", run, *flags.split())
+            frames = train(run, "--serial", *flags.split()).frames
             load = f"from actors.agent import load_agent; load_agent({temporary!r})"
             size = sum(file.stat().st_size for file in run.rglob("*")) / 1e6
             print(f"{name}, {size:.0f} MB")
             print(f"  load_agent: {python('-c', load)[0]:.2f} s")
             print(f"  evaluate: {evaluation_speed(run)}")
             print(f"  evaluate --simulator: {evaluation_speed(run, '--simulator')}")
-            print(f"  resume: {resume_seconds(run):.1f} s")
+            print(f"  resume: {resume_seconds(run, frames):.1f} s")
             print(f"  checkpoint: {checkpoint_seconds(run):.3f} s", flush=True)
 
 

@@ -6,19 +6,18 @@ About 8 minutes, on Linux. Each run trains for a minute in all, and its last wei
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from typing import Any
 
 from actors.agent import load_agent
+from benchmarks.commands import train
 from benchmarks.race.curves import fly
 from benchmarks.results import remembered
 from common import checkpoint
 from common.skill import Skill
 from common.storage import Folder
-from deploy.desk import Desk
 from deploy.workers import use_threads
 
 PIPES = 30_000
@@ -28,17 +27,18 @@ CASES = {
     "one-core": (ONE_CORE, ["--minutes 1"]),
     "one-core-fp32": (ONE_CORE, ["--minutes 1 --learner.precision fp32"]),
     "12-actors": ([], ["--minutes 1 --actors 12"]),
-    "resumed": ([], ["--minutes 0.9", "--minutes 1 --resume"]),
-    "resumed-without-replay": ([], ["--minutes 0.9 --replay.save false", "--minutes 1 --resume"]),
+    "resumed": (ONE_CORE, ["--minutes 0.9", "--minutes 1 --resume"]),
+    "resumed-without-replay": (
+        ONE_CORE,
+        ["--minutes 0.9 --replay.save false", "--minutes 1 --resume"],
+    ),
 }
 
 
 def measure(prefix: list[str], starts: list[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as run:
         for flags in starts:
-            command = [sys.executable, "-m", "deploy.local", "--run-dir", run, "--seed", "1"]
-            subprocess.run(prefix + command + flags.split(), check=True, stdout=subprocess.DEVNULL)
-        status = Desk(Folder.at(run)).status()
+            status = train(run, "--seed", 1, *flags.split(), prefix=prefix)
         agent = load_agent(checkpoint.committed(Folder.at(run), ["final"])[0].path)
     skill = fly(agent.config, agent.network, PIPES)
     return {"updates": status.updates, "weight_lag": status.weight_lag, "skill": skill}

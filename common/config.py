@@ -201,8 +201,10 @@ class LearnerConfig(Section):
     """Batches fetched in each call to replay, while the ones before are learned."""
     publish_every: Count = Field(default=48, ge=1)
     """Updates between broadcasts of the weights, rounded up to a multiple of prefetch."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Auto is CUDA if present."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Auto is CUDA if present, else the CPU; mps is Apple's GPU."""
+    record: bool = False
+    """Record the update once and play it back: faster, but a debugger cannot step through it."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of the layers below the head; auto is bf16 wherever a worker's hardware has it."""
     threads: int | None = Field(default=None, ge=1, le=256)
@@ -246,7 +248,7 @@ class Config(Section):
     seed: Count = 0
     """Seeds the games, exploration, sampling and the first weights."""
     actors: int | None = Field(default=None, ge=1, le=MOST_ACTORS)
-    """Actor processes; by default a third of the cores, from 1 to 4."""
+    """Actor processes; by default a third of the cores, up to 4, or up to 16 for a GPU."""
     minutes: float | None = Field(default=None, gt=0)
     """End the run after this much training, over all its resumes."""
     frames: Count | None = Field(default=None, ge=1)

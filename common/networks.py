@@ -57,7 +57,7 @@ class BandConv(nn.Linear):
     """
 
     def forward(self, stacks: Tensor) -> Tensor:
-        bands = _as_floats(stacks).view(len(stacks), -1, self.in_features)
+        bands = _as_floats(stacks).flatten(1).unflatten(1, (-1, self.in_features))
         # Small sprites make a faint picture, so a byte counts up to 4 and not 1.
         return nn.functional.linear(bands, self.weight / 64, self.bias).flatten(1)
 
@@ -117,7 +117,7 @@ def wants_bf16(precision: str, device: str) -> bool:
         return precision == "bf16"
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 class QNetwork(nn.Module):
@@ -141,7 +141,8 @@ class QNetwork(nn.Module):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, stacks: Tensor) -> Tensor:
-        with torch.autocast(stacks.device.type, torch.bfloat16, enabled=self.bf16):
+        # A recorded update must cast the weights itself, and not find them in a cache.
+        with torch.autocast(stacks.device.type, torch.bfloat16, self.bf16, cache_enabled=False):
             features = self.torso(stacks)
         # The head stays in fp32: two actions' values can differ by less than bf16 resolves.
         outputs = self.head(features.float())

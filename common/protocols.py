@@ -20,8 +20,8 @@ class Replay(Protocol):
 class WeightBoard(Protocol):
     def publish(self, weights: Weights) -> None: ...
 
-    def fetch(self, known: WeightsId | None) -> Weights | None:
-        """The latest weights, unless they are the known ones."""
+    def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
+        """The latest weights, unless they are the known ones; then it may `wait` for the next."""
 
 
 class Worker(Protocol):

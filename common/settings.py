@@ -47,10 +47,13 @@ def preset_names() -> list[str]:
     return sorted(file.name.removesuffix(".toml") for file in PRESETS.iterdir())
 
 
-def read_preset(name: str) -> Layer:
+def read_preset(name: str, gpu: bool = False) -> Layer:
+    """A preset's [gpu] table holds what is different for a learner on CUDA."""
     if name not in preset_names():
         raise InputError(f"preset: there is no {name!r}; choose from {', '.join(preset_names())}")
-    return {"preset": name} | flatten(tomllib.loads((PRESETS / f"{name}.toml").read_text("utf-8")))
+    table = tomllib.loads((PRESETS / f"{name}.toml").read_text("utf-8"))
+    for_gpu = table.pop("gpu", {})
+    return {"preset": name} | flatten(table) | flatten(for_gpu if gpu else {})
 
 
 def read_file(path: Path) -> Layer:
@@ -99,9 +102,9 @@ def build(*layers: Layer) -> Config:
         raise InputError(_first_problem(error)) from error
 
 
-def from_preset(*layers: Layer) -> Config:
+def from_preset(*layers: Layer, gpu: bool = False) -> Config:
     """Applies the layers to the preset that they name."""
-    return build(read_preset(merge(*layers).get("preset", "pixels")), *layers)
+    return build(read_preset(merge(*layers).get("preset", "pixels"), gpu), *layers)
 
 
 def _first_problem(error: ValidationError) -> str:

@@ -33,6 +33,7 @@ def train(plan: Plan, site: Site) -> bool:
         enter = stack.enter_context
         display = Display()
         enter(_logging_to(display))
+        plan = plan.on(site.survey(plan.config).device_for(plan.config))
         config = site.fit(
             plan.config.model_copy(update={"actors": plan.scaled_to or plan.config.actors}), spec
         )

@@ -34,6 +34,8 @@ class Machine:
     cores: int
     memory: int
     has_gpu: bool
+    """One that CUDA drives."""
+    has_mps: bool = False
 
     @classmethod
     def this_one(cls) -> Self:
@@ -44,22 +46,29 @@ class Machine:
             cores = min(cores or 1, ceil(quota[0] / quota[1]))
         limits = _container_limit("memory.max", "memory/memory.limit_in_bytes")
         memory = min([psutil.virtual_memory().total, *limits])
-        return cls(cores or 1, memory, torch.cuda.is_available())
+        return cls(cores or 1, memory, torch.cuda.is_available(), torch.backends.mps.is_available())
+
+    def device_for(self, config: Config) -> str:
+        device = config.learner.device
+        if device == "auto":
+            return "cuda" if self.has_gpu else "cpu"
+        if not {"cpu": True, "cuda": self.has_gpu, "mps": self.has_mps}[device]:
+            raise InputError(
+                f"learner.device: {device} was asked for, but there is no GPU that torch can use"
+            )
+        return device
 
 
 def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Config:
     """Takes the actor and thread counts to use unless the user has chosen."""
-    device = config.learner.device
-    if device == "cuda" and not machine.has_gpu:
-        raise InputError(
-            "learner.device: cuda was asked for, but there is no GPU that torch can use"
-        )
-    if config.network.kind in LIGHT_NETWORKS and config.learner.batch_size <= 512:
+    device = machine.device_for(config)
+    light = config.network.kind in LIGHT_NETWORKS and config.learner.batch_size <= 512
+    if light or device != "cpu":
         threads = 1  # more would spend their time waiting for each other
     chosen = {
         "actors": config.actors or actors,
         "learner.threads": config.learner.threads or threads,
-        "learner.device": "cuda" if machine.has_gpu and device != "cpu" else "cpu",
+        "learner.device": device,
         "replay.band": config.band,
     }
     return settings.build(settings.as_layer(config), chosen)

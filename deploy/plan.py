@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from secrets import token_hex
+from typing import Self
 
 from common import settings
 from common.config import Config
@@ -32,6 +33,14 @@ class Plan:
     """The checkpoint to continue from; None for a new run."""
     scaled_to: int | None = None
     """Overrides the config's actor count."""
+    given: settings.Layer | None = None
+    """For a new run, what the user laid over the preset."""
+
+    def on(self, device: str) -> Self:
+        """A new run takes its preset's settings for this device, and keeps them for life."""
+        if self.given is None:
+            return self
+        return replace(self, config=settings.from_preset(self.given, gpu=device == "cuda"))
 
 
 def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
@@ -44,7 +53,7 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
             RUNS / f"{config.preset}-{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
         )
         record.require_vacant(Folder.at(run_dir))
-        return Plan(run_dir, config, None)
+        return Plan(run_dir, config, None, given=given)
 
     if "/" in resume.rstrip("/"):  # a checkpoint's path, which also says which run it is of
         its_run, _, name = str(Folder.at(resume)).rpartition("/checkpoints/")

@@ -48,7 +48,7 @@ class Board:
     def publish(self, weights: Weights) -> None:
         self._latest = weights
 
-    def fetch(self, known: WeightsId | None) -> Weights | None:
+    def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
         return None if self._latest is None or self._latest.id == known else self._latest
 
 

@@ -8,12 +8,14 @@ from common.config import Config
 from common.spec import Spec
 from common.storage import Folder
 from deploy.desk import Desk
-from deploy.machine import Machine, replay_bytes, require_memory, resolve
+from deploy.machine import WORKER_BYTES, Machine, replay_bytes, require_memory, resolve
 from deploy.runtime import Runtime
 from deploy.watch.summary import flapx_command
 from deploy.workers import flush_denormals
 
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
+MOST_DEFAULT_ACTORS_FOR_A_GPU = 16
+CORES_BESIDE_A_GPU = 3  # for the updates, their supply and the replay server
 
 
 class Site(Protocol):
@@ -21,6 +23,9 @@ class Site(Protocol):
     """What the user types to call flapx, and to train here."""
     cores: int | None
     """If all workers share one machine."""
+
+    def survey(self, config: Config) -> Machine:
+        """Finds the machine that the learner will run on. It is called before `fit`."""
 
     def fit(self, config: Config, spec: Spec) -> Config:
         """Resolves what the config leaves open, or says what is needed and what there is."""
@@ -41,9 +46,17 @@ class ThisMachine:
         self.commands = flapx, f"{flapx} {self.subcommand}"
         self.cores: int | None = self._machine.cores
 
+    def survey(self, config: Config) -> Machine:
+        return self._machine
+
     def fit(self, config: Config, spec: Spec) -> Config:
         cores = self._machine.cores
-        actors = config.actors or min(max(1, cores // 3), MOST_DEFAULT_ACTORS)
+        if self._machine.device_for(config) == "cuda":
+            memory_for = (self._machine.memory // 2 - replay_bytes(config, spec)) // WORKER_BYTES
+            most = min(cores - CORES_BESIDE_A_GPU, memory_for, MOST_DEFAULT_ACTORS_FOR_A_GPU)
+        else:
+            most = min(cores // 3, MOST_DEFAULT_ACTORS)
+        actors = config.actors or max(1, most)
         threads = min(max(1, (cores - actors) * 2 // 3), MOST_DEFAULT_THREADS)
         self.check_scale(config, spec, actors)
         return resolve(config, self._machine, actors, threads)
@@ -62,7 +75,7 @@ class ThisMachine:
             from deploy.on_ray.placement import SharedCores
             from deploy.on_ray.runtime import RayRuntime
 
-            with RayRuntime(config, spec, SharedCores()) as runtime:
+            with RayRuntime(config, spec, SharedCores(self.cores)) as runtime:
                 yield runtime
 
 

@@ -5,48 +5,54 @@ import torch
 from torch import Tensor
 
 from common.config import Config
+from common.errors import InputError
 from common.spec import Spec
 from common.stacking import gather_stacks
+from learner.uplink import Uplink
 
 DEVICE_MEMORY_SHARE = 0.6  # the rest is for the networks and their activations
 
 
-def mirror_device(device: str, needed_bytes: int) -> str:
-    """Frames that would crowd the GPU stay in host memory, and go up batch by batch."""
-    if device == "cuda" and needed_bytes <= DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info()[0]:
-        return device
-    return "cpu"
-
-
-def gather_with_torch(frames: Tensor, slots: Tensor) -> Tensor:
-    return frames[slots].movedim(1, -1).contiguous()
+def frames_fit_on_device(config: Config, spec: Spec) -> bool:
+    """Frames that would crowd the GPU stay in host memory, and go up delivery by delivery."""
+    if config.learner.device != "cuda":
+        return False
+    room, prepared = DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info()[0], spec.prepared_bytes(config)
+    if prepared > room:
+        raise InputError(
+            f"learner.prefetch or learner.batch_size: the batches need {prepared / 1e9:,.1f} GB "
+            f"on the GPU, which has room for {room / 1e9:,.1f} GB"
+        )
+    return prepared + config.replay.capacity * spec.frame_bytes <= room
 
 
 class FrameMirror:
     """A ring as long as replay, so it holds every frame that replay can name."""
 
-    def __init__(self, config: Config, spec: Spec) -> None:
-        capacity, device = config.replay.capacity, config.learner.device
-        self._device = device
-        self._frames = torch.empty(
-            (capacity, *spec.shape),
-            dtype=getattr(torch, spec.dtype),
-            device=mirror_device(device, capacity * spec.frame_bytes + spec.prepared_bytes(config)),
-        )
+    def __init__(self, config: Config, spec: Spec, uplink: Uplink) -> None:
+        self._uplink = uplink
+        shape = config.replay.capacity, *spec.shape
+        self._frames: Tensor | np.ndarray
+        if frames_fit_on_device(config, spec):
+            self._frames = torch.empty(
+                shape, dtype=getattr(torch, spec.dtype), device=uplink.device
+            )
+        else:  # numpy asks for huge pages, which makes random reads much faster
+            self._frames = np.empty(shape, spec.dtype)
 
     def write(self, first: int, frames: np.ndarray) -> None:
         start = first % len(self._frames)
         before_end, wrapped = np.split(frames, [len(self._frames) - start])
         for slot, part in ((start, before_end), (0, wrapped)):
-            target = self._frames[slot : slot + len(part)]
-            if target.is_cpu:
-                target.numpy()[:] = part
-            else:
-                target.copy_(torch.tensor(part))
+            if isinstance(self._frames, np.ndarray):
+                self._frames[slot : slot + len(part)] = part
+            elif len(part):
+                self._frames[slot : slot + len(part)] = self._uplink.send(part)
 
     def stacks(self, numbers: np.ndarray) -> Tensor:
         """From frame numbers of shape (stacks, depth), on the learner's device."""
         slots = numbers % len(self._frames)
-        if self._frames.is_cpu:
-            return torch.from_numpy(gather_stacks(self._frames.numpy(), slots)).to(self._device)
-        return gather_with_torch(self._frames, torch.from_numpy(slots).to(self._device))
+        if isinstance(self._frames, np.ndarray):
+            return self._uplink.send(gather_stacks(self._frames, slots))
+        picked = self._frames.index_select(0, self._uplink.send(slots.ravel()))
+        return picked.unflatten(0, slots.shape).movedim(1, -1).contiguous()

@@ -7,8 +7,6 @@ from common.protocols import Replay
 from learner.supply import Supply
 from learner.update import Batch
 
-Prepared = tuple[Delivery, list[Batch]]
-
 
 class Prefetcher:
     """Keeps exactly one call in flight, so memory is flat however slow the learner is."""
@@ -28,8 +26,10 @@ class Prefetcher:
         """From then until `take`, nothing runs in the background."""
         return self._call.done()
 
-    def take(self) -> Prepared:
+    def take(self) -> tuple[Delivery, list[Batch]]:
         delivery, batches = self._call.result()
+        if batches is None:
+            batches = self._supply.batches(delivery)
         if delivery.incarnation != self.incarnation:  # a new server numbers things anew
             self.incarnation, self._frames_seen, self._feedback = delivery.incarnation, 0, None
         if delivery.blocks:
@@ -42,6 +42,6 @@ class Prefetcher:
         """It travels with the next request."""
         self._feedback = feedback
 
-    def _fetch(self, request: Request) -> Prepared:
+    def _fetch(self, request: Request) -> tuple[Delivery, list[Batch] | None]:
         delivery = self._replay.sample(request)
-        return delivery, self._supply.batches(delivery)
+        return delivery, self._supply.batches(delivery) if self._supply.works_ahead else None

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from common.config import Config
-from common.messages import Delivery, Samples
+from common.messages import Delivery, Samples, transition_dtype
 from common.spec import Spec
 from learner.mirror import FrameMirror
 from learner.update import Batch
+from learner.uplink import Uplink
 
 GROUP_BYTES = 2**19  # of stacks in one pass of the target network, to keep it in a CPU's cache
 
@@ -19,25 +20,34 @@ GROUP_BYTES = 2**19  # of stacks in one pass of the target network, to keep it i
 class Supply:
     def __init__(self, config: Config, spec: Spec, next_q: Callable[[Tensor], Tensor]) -> None:
         self._spec = spec
-        self._device = config.learner.device
+        self._config = config
         self._next_q = next_q
-        self._mirror = FrameMirror(config, spec)
+        self._uplink = Uplink(config.learner.device)
+        self._mirror = FrameMirror(config, spec, self._uplink)
+        self.works_ahead = config.learner.device != "mps"  # which only one thread may use
         # A thousand vectors make as many activations as that many bytes of pictures.
         rows = min(GROUP_BYTES // (spec.frame_bytes * config.env.stack), 1024)
         self._group = max(rows, config.learner.batch_size)
-        # Loads the compiled code now, and not while the first actors wait.
-        self._mirror.stacks(np.zeros((1, config.env.stack), np.int64))
+
+    def blank_batch(self) -> Batch:
+        """For warming up with, before the first delivery."""
+        shape = 1, self._config.learner.batch_size
+        transitions = np.zeros(shape, transition_dtype(self._config.env.stack))
+        self._mirror.write(0, np.zeros((1, *self._spec.shape), self._spec.dtype))
+        return self._assemble(Samples(transitions, np.zeros(shape), np.zeros(shape)))[0]
 
     def batches(self, delivery: Delivery) -> list[Batch]:
-        for block in delivery.blocks:
-            self._mirror.write(block.first, block.unpack(self._spec))
-        return [] if delivery.samples is None else self._assemble(delivery.samples)
+        """On a GPU, keep them until their updates are done, or their memory will be reused."""
+        with self._uplink.beside_updates():
+            for block in delivery.blocks:
+                self._mirror.write(block.first, block.unpack(self._spec))
+            return [] if delivery.samples is None else self._assemble(delivery.samples)
 
     def _assemble(self, samples: Samples) -> list[Batch]:
         transitions = samples.transitions.ravel()
 
         def column(values: np.ndarray, dtype: type) -> Tensor:
-            return torch.from_numpy(values.astype(dtype)).to(self._device)
+            return self._uplink.send(values.astype(dtype))
 
         next_observations = self._mirror.stacks(transitions["next_observation"])
         everything = Batch(

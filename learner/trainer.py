@@ -1,6 +1,5 @@
 """The learner's loop: take a delivery, update on each batch, send back errors and weights."""
 
-import copy
 from concurrent.futures import Executor
 from typing import Any
 
@@ -16,8 +15,10 @@ from common.reports import LEARNER_COUNTERS, LearnerReport
 from common.spec import Spec
 from learner.prefetch import Prefetcher
 from learner.publishing import Publisher
+from learner.recording import recorded
 from learner.supply import Supply
 from learner.update import Batch, QLearning
+from learner.uplink import finish_queued_work
 
 
 class Trainer:
@@ -43,7 +44,11 @@ class Trainer:
         if state is not None:
             self._restore(state)
         self._synced_at = max(0, self.updates - self._config.prefetch)  # one may have been due
-        self._prefetcher = Prefetcher(replay, Supply(config, spec, self.rule.next_q), executor)
+        supply = Supply(config, spec, self.rule.next_q)
+        blank = supply.blank_batch()
+        self._update = recorded(self.rule, blank) if self._config.record else self.rule.update
+        finish_queued_work(device)
+        self._prefetcher = Prefetcher(replay, supply, executor)
 
     @property
     def lr(self) -> float:
@@ -69,15 +74,17 @@ class Trainer:
         every = self._config.target_sync
         if self.updates // every > self._synced_at // every:
             self.rule.sync_target()
+            finish_queued_work(self._config.device)
             self._synced_at = self.updates
             self.target_syncs += 1
 
     def _learn(self, batches: list[Batch], keys: np.ndarray) -> None:
-        self.rule.optimizer.param_groups[0]["lr"] = self.lr
-        results = [self.rule.update(batch) for batch in batches]
+        self.rule.set_lr(self.lr)
+        results = [self._update(batch) for batch in batches]
         self.updates += len(batches)
         self.samples += keys.size
 
+        # The host waits for the device here, once for the whole delivery.
         loss, q, errors = (
             torch.stack(column).cpu().numpy() for column in zip(*results, strict=True)
         )
@@ -107,24 +114,28 @@ class Trainer:
         """A copy of all that a resume needs, as CPU tensors and plain data."""
         self._require_finite(np.zeros(1))
         counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
-        return counters | {name: _on_cpu(part.state_dict()) for name, part in self._parts().items()}
+        networks = {name: network.state_dict() for name, network in self._networks().items()}
+        moments = {"state": self.rule.optimizer.state_dict()["state"]}
+        return _on_cpu(counters | networks | {"optimizer": moments})
 
     def _restore(self, state: dict[str, Any]) -> None:
         for name in LEARNER_COUNTERS:
             setattr(self, name, state[name])
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+        for name, network in self._networks().items():
+            network.load_state_dict(state[name])
+        # Its options are those for this device, which need not be the one that it was saved from.
+        optimizer, moments = self.rule.optimizer, _on_cpu(state["optimizer"]["state"])
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
 
-    def _parts(self) -> dict[str, Any]:
+    def _networks(self) -> dict[str, QNetwork]:
         return {
             "online": self.rule.online,
             "target": self.rule.target,
             "averaged": self._publisher.averaged,
-            "optimizer": self.rule.optimizer,
         }
 
 
 def _on_cpu(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _on_cpu(item) for key, item in value.items()}
-    return value.to("cpu", copy=True) if isinstance(value, torch.Tensor) else copy.deepcopy(value)
+    return value.to("cpu", copy=True) if isinstance(value, torch.Tensor) else value

@@ -78,6 +78,10 @@ class QLearning:
         q = self.online.q_values(outputs.detach())
         return Result(loss.detach(), q, errors=targets - q)
 
+    def set_lr(self, lr: float) -> None:
+        (group,) = self.optimizer.param_groups
+        group["lr"] = group["lr"].fill_(lr) if isinstance(group["lr"], Tensor) else lr
+
     def next_q(self, next_observations: Tensor) -> Tensor:
         return self.target.q_values(self.target(next_observations))
 

@@ -14,6 +14,7 @@ from replay import snapshots
 from replay.limiter import RateLimiter
 from replay.store import TransitionStore
 from replay.streams import Stream
+from replay.turns import Turns
 
 MIN_ERROR = 1e-4  # so that every transition can still be drawn
 MAX_DELIVERY_BYTES = 128 * 2**20  # of frames, once unpacked
@@ -30,7 +31,7 @@ class ReplayServer:
         self._streams: dict[int, Stream] = {}
         self._episodes: deque[np.ndarray] = deque(maxlen=MAX_UNREPORTED_CHUNKS)
         self._newest_version: int | None = None
-        self._turns_out = 0
+        self.turns = Turns()
         self.store = TransitionStore(config.replay.capacity, config.env.stack)
         self.counts = counts
         self._restart_limiter()
@@ -51,13 +52,10 @@ class ReplayServer:
     def ask_turn(self, actor: int) -> Receipt:
         """Turns only pace the actors: a chunk is judged by the limiter when it comes."""
         size = self._config.actor.games * self._config.actor.chunk_decisions
-        wanted = not self.budget_spent and self._limiter.can_insert(size, self._turns_out * size)
-        self._turns_out += wanted
+        wanted = not self.budget_spent and self._limiter.can_insert(size, self.turns.counted * size)
+        if wanted:
+            self.turns.begin(actor)
         return Receipt(wanted, self.counts.decisions)
-
-    def forget_turns(self) -> None:
-        """Their actors may be slow or dead, so others get a turn as well."""
-        self._turns_out = 0
 
     def insert(self, chunk: Chunk) -> Receipt:
         stream = self._streams.get(chunk.actor)
@@ -70,7 +68,7 @@ class ReplayServer:
             transitions, errors = stream.append(chunk, block.first)
             self.store.add(block, transitions, self._priorities(errors))
             self._limiter.inserted(len(transitions))
-            self._turns_out = max(0, self._turns_out - 1)
+            self.turns.end(chunk.actor)
             self.counts = self.counts.plus(chunk.counts)
             self._episodes.append(chunk.episodes.copy())
             if len(transitions):

@@ -29,7 +29,9 @@ class Entry(NamedTuple):
 
     def result_name(self, seed: int) -> str:
         """It changes with the settings and options, so that no stale result is taken up."""
-        text = json.dumps([self, self.config(seed).model_dump()])
+        used = None if self.runner == "flapx" else {"env", "reward", "explore", "network"}
+        config = self.config(seed).model_dump(include=used, exclude_defaults=True)
+        text = json.dumps([self, config])
         name = re.sub(r"\W+", "-", f"{self.task} {self.name} {seed}").lower()
         return f"race-{name}-{zlib.crc32(text.encode()):08x}"
 

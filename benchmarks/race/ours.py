@@ -1,7 +1,5 @@
 """Runs flapx as its users do, and scores its checkpoints afterwards."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -10,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from actors.agent import load_agent
+from benchmarks.commands import as_flags, train
 from benchmarks.race.curves import Point, final_flight, fly, score_snapshot
 from benchmarks.race.entries import Entry
 from benchmarks.race.update_alone import updates_per_second_alone
 from common import checkpoint
 from common.skill import Skill
 from common.storage import Folder
-from deploy.desk import Desk
 from deploy.workers import use_threads
 
 REAL_PIPES = {"pixels": 1000, "state5": 30_000}  # each about half a minute of the real game
@@ -29,12 +27,8 @@ def run(entry: Entry, seed: int) -> dict[str, Any]:
             settings |= {"checkpoint.seconds": entry.seconds / 6.5, "checkpoint.keep": 100}
         else:
             settings |= {"checkpoint.growth": 0.2, "checkpoint.keep": 100}
-        flags = [f"--{name}={value}" for name, value in settings.items()]
         launched = time.time()
-        command = [sys.executable, "-m", "deploy.local", "--run-dir", run_dir, *flags]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-        status = Desk(Folder.at(run_dir)).status()
+        status = train(run_dir, *as_flags(settings))
         learner = status.stages["learner"]
         result = {
             "startup": status.first_step_at - launched,

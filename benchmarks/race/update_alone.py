@@ -7,7 +7,8 @@ import torch
 from actors.envs.observations import game_spec
 from common import checkpoint, settings
 from common.networks import QNetwork
-from deploy.workers import use_threads
+from deploy.workers import flush_denormals, use_threads
+from learner.recording import recorded
 from learner.update import Batch, QLearning
 
 SECONDS = 2.0
@@ -18,6 +19,7 @@ def updates_per_second_alone(source: checkpoint.Checkpoint) -> dict[str, float]:
     config = settings.build(source.load(checkpoint.AGENT)["config"])
     spec, size = game_spec(config), config.learner.batch_size
     use_threads(config.learner.threads or 1)
+    flush_denormals(True)
     rule = QLearning(config.learner, spec, QNetwork(config, spec))
     stacks = torch.rand(size, *spec.shape, config.env.stack)
     stacks = (stacks * 255).byte() if spec.dtype == "uint8" else stacks
@@ -26,7 +28,8 @@ def updates_per_second_alone(source: checkpoint.Checkpoint) -> dict[str, float]:
     batch = Batch(
         stacks, actions, -0.1 * torch.rand(size), 0.9 * ones, stacks, next_q, actions, ones
     )
-    rule.update(batch)
+    update = recorded(rule, batch) if config.learner.record else rule.update
+    update(batch)
     updates, target_seconds, update_seconds = 0, 0.0, 0.0
     while target_seconds + update_seconds < SECONDS:
         started = time.perf_counter()
@@ -34,7 +37,7 @@ def updates_per_second_alone(source: checkpoint.Checkpoint) -> dict[str, float]:
             rule.next_q(stacks)
         between = time.perf_counter()
         for _ in range(10):
-            rule.update(batch)
+            update(batch)
         updates += 10
         target_seconds += between - started
         update_seconds += time.perf_counter() - between

@@ -20,9 +20,8 @@ from deploy.on_ray.placement import ReservedCores
 from deploy.on_ray.runtime import RayRuntime
 from deploy.on_ray.shelf import RayShelf
 from deploy.runtime import Runtime
-from deploy.sites import MOST_DEFAULT_ACTORS, MOST_DEFAULT_THREADS
+from deploy.sites import MOST_DEFAULT_ACTORS, MOST_DEFAULT_ACTORS_FOR_A_GPU, MOST_DEFAULT_THREADS
 
-MOST_DEFAULT_ACTORS_FOR_A_GPU = 16
 PROBE_SECONDS = 120
 
 log = logging.getLogger("flapx")
@@ -35,15 +34,19 @@ class Cluster:
     def __init__(self) -> None:
         self._learner_node: str | None = None
 
-    def fit(self, config: Config, spec: Spec) -> Config:
+    def survey(self, config: Config) -> Machine:
         node = choose_learner_node(ray.nodes(), config, ray.get_runtime_context().get_node_id())
         if node is None:  # it may yet be added, and must then suit what was asked for
-            machine = Machine(cores=1, memory=0, has_gpu=config.learner.device == "cuda")
+            self._machine = Machine(cores=1, memory=0, has_gpu=config.learner.device == "cuda")
         else:
-            self._learner_node = node["NodeID"]
-            machine = _inspect(node, config)
+            self._learner_node, self._machine = node["NodeID"], _inspect(node, config)
+        return self._machine
+
+    def fit(self, config: Config, spec: Spec) -> Config:
+        machine = self._machine
+        if self._learner_node is not None:
             require_memory(machine, replay_bytes(config, spec), processes=3)
-        on_gpu = machine.has_gpu and config.learner.device != "cpu"
+        on_gpu = machine.device_for(config) == "cuda"
         threads = config.learner.threads or min(max(1, machine.cores // 3), MOST_DEFAULT_THREADS)
         # Half of what is left, so that a second run finds room too.
         room = (

@@ -16,6 +16,8 @@ from deploy.on_ray.member import Failure, Member
 from deploy.runtime import REPLAY, Heartbeat, Role, WorkerId
 
 POLL_SECONDS = 0.5
+# Hundreds of actors are polled more rarely, but well within their lease: see host.py.
+ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS = 100, 2.5
 
 log = logging.getLogger("flapx")
 
@@ -64,9 +66,11 @@ class Crew:
 
     def listen(self, timeout: float) -> list[Heartbeat]:
         now = self._clock.now()
+        crowded = min(len(self.members) / ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS)
         for member in self.members.values():
+            seconds = max(POLL_SECONDS, crowded if member.id.role == "actor" else 0)
             # A worker learns of the hub from a poll, so that one does not wait.
-            due = now - member.polled_at >= POLL_SECONDS or member.hub is not self.hub
+            due = now - member.polled_at >= seconds or member.hub is not self.hub
             if member.poll is None and due:
                 member.send_poll(now, self.hub)
         return self._gather(list(self.members.values()), timeout)

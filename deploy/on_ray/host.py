@@ -28,7 +28,7 @@ class Calls(ThreadPoolExecutor):
     """Makes a worker's calls in the background, and wakes it when one returns."""
 
     def __init__(self) -> None:
-        super().__init__(max_workers=3)  # for a turn, a chunk and weights
+        super().__init__(max_workers=2)  # one call to replay, and one for a turn or weights
         self.returned = threading.Event()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:

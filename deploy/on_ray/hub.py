@@ -8,7 +8,7 @@ import time
 
 import ray
 
-from common.config import Config
+from common.config import MOST_ACTORS, Config
 from common.messages import Chunk, Counts, Delivery, Receipt, Request, Weights, WeightsId
 from common.spec import Spec
 from deploy.heap import HeapTrimmer
@@ -20,7 +20,11 @@ from replay.snapshots import Page
 
 
 class Hub:
-    def __init__(self, config: Config, spec: Spec, incarnation: int, counts: Counts) -> None:
+    def __init__(
+        self, config: Config, spec: Spec, incarnation: int, counts: Counts, cores: int | None
+    ) -> None:
+        """Takes the cores if all workers share one machine, where more turns would gain nothing."""
+        self._most_spare_turns = 2 * (MOST_ACTORS if cores is None else cores - 2)
         self._server = ReplayServer(config, spec, incarnation, counts)
         self._insert_queue = asyncio.Lock()  # first come, first served
         self._askers: dict[int, asyncio.Future[Receipt]] = {}
@@ -40,6 +44,8 @@ class Hub:
         return await answer
 
     async def insert(self, chunk: Chunk) -> Receipt:
+        if self._server.turns.spare and not self._server.can_insert(chunk):
+            self._server.turns.spare -= 1  # it was played too early
         async with self._insert_queue, self._replay_changed:
             await self._replay_changed.wait_for(lambda: self._server.can_insert(chunk))
             self._replay_changed.notify_all()
@@ -48,6 +54,10 @@ class Hub:
         return receipt
 
     async def sample(self, request: Request) -> Delivery:
+        turns = self._server.turns
+        if self._askers and turns.spare < self._most_spare_turns and not self._server.can_sample():
+            turns.spare += 1  # the learner must wait while an actor is idle
+            self._give_turns()
         async with self._replay_changed:
             await self._replay_changed.wait_for(lambda: self._server.has_news_for(request))
             self._replay_changed.notify_all()
@@ -61,10 +71,13 @@ class Hub:
             self._weights_id, self._weights = weights.id, [ray.put(weights)]
             self._weights_changed.notify_all()
 
-    async def fetch(self, known: WeightsId | None) -> list[ray.ObjectRef]:
+    async def fetch(self, known: WeightsId | None, wait: bool) -> list[ray.ObjectRef]:
+        def has_news() -> bool:
+            return self._weights_id not in (None, known)
+
         async with self._weights_changed:
-            await self._weights_changed.wait_for(lambda: self._weights_id not in (None, known))
-            return self._weights
+            await self._weights_changed.wait_for(lambda: has_news() or not wait)
+            return self._weights if has_news() else []
 
     async def export(self, first_frame: int) -> Page | None:
         return self._server.export(first_frame)
@@ -74,7 +87,7 @@ class Hub:
 
     async def poll(self) -> Pulse:
         self._heap.trim_if_due()
-        self._server.forget_turns()
+        self._server.turns.age()
         self._give_turns()
         (wall, cpu), self._polled = self._polled, (time.monotonic(), time.process_time())
         elapsed = self._polled[0] - wall

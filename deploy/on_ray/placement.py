@@ -19,6 +19,9 @@ log = logging.getLogger("flapx")
 
 
 class Placement(Protocol):
+    cores: int | None
+    """If all workers share one machine."""
+
     def has_room_for_learner(self) -> bool: ...
 
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
@@ -30,6 +33,9 @@ class Placement(Protocol):
 
 class SharedCores:
     """On one machine nothing is reserved: the rate limiter shares the cores out."""
+
+    def __init__(self, cores: int | None) -> None:
+        self.cores = cores
 
     def has_room_for_learner(self) -> bool:
         return True
@@ -44,6 +50,8 @@ class SharedCores:
 class ReservedCores:
     """On a cluster the learner's share is held in a placement group, so that no waiting actor can
     take it during a restart. Replay and the evaluator join it there; actors go elsewhere."""
+
+    cores: int | None = None
 
     def __init__(self, config: Config, preferred_node: str | None) -> None:
         self._config = config.cluster

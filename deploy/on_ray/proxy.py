@@ -32,8 +32,9 @@ class HubProxy:
     def publish(self, weights: Weights) -> None:
         self._persist(lambda hub: ray.get(hub.publish.remote(weights)))
 
-    def fetch(self, known: WeightsId | None) -> Weights | None:
-        return self._persist(lambda hub: ray.get(ray.get(hub.fetch.remote(known))[0]))
+    def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
+        found = self._persist(lambda hub: ray.get(ray.get(hub.fetch.remote(known, wait))))
+        return found[0] if found else None
 
     def _persist(self, call: Callable[[ActorHandle], T]) -> T:
         while True:

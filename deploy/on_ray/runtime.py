@@ -127,7 +127,9 @@ class RayRuntime:
             return RemoteHost.options(**options).remote(blueprint)
         self._restoring = None
         incarnation = origins.next_incarnation()
-        return RemoteHub.options(**options).remote(config, spec, incarnation, origins.counts)
+        return RemoteHub.options(**options).remote(
+            config, spec, incarnation, origins.counts, self._placement.cores
+        )
 
     def _connect_once_restored(self) -> None:
         if self._crew.hub is not None or (replay := self._crew.running(REPLAY)) is None:

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from actors.envs.observations import game_spec
 from common import checkpoint
-from common.errors import Diverged
+from common.errors import Diverged, InputError
 from common.messages import Counts, Request
 from learner import mirror, supply
 from replay.server import ReplayServer
@@ -78,15 +79,15 @@ def test_prepared_batches_equal_ones_assembled_plainly(device, monkeypatch):
 
 
 def test_weights_are_published_in_versions_and_stamp_the_transitions():
-    system = train(wire(tiny(learner__average_updates=1)), 40)
+    system = train(wire(tiny(learner__average_updates=1)), 80)
     system.actor.step()
     state = system.trainer.state()
     system.trainer.step()
     published = system.board.fetch(None)
-    assert published.id == (3, 40) and system.board.fetch(published.id) is None
+    assert published.id == (3, 80) and system.board.fetch(published.id) is None
     assert np.array_equal(published.arrays["head.weight"], state["online"]["head.weight"])
     versions = system.replay.store.transitions(system.replay.store.keys)["version"]
-    assert versions[0] == 0 and versions[-1] >= 24 and not (versions % 4).any()
+    assert versions[0] == 0 and versions[-1] >= 56 and not (versions % 4).any()
 
 
 def test_errors_come_back_as_priorities():
@@ -140,5 +141,11 @@ def test_a_new_replay_server_refills_before_learning_goes_on():
 
 def test_frames_that_would_crowd_the_gpu_stay_on_the_host(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2 * 10**9, 4 * 10**9))
-    assert mirror.mirror_device("cuda", 10**9) == "cuda"
-    assert mirror.mirror_device("cuda", 19 * 10**8) == "cpu"
+
+    def fits(**changes):
+        config = make_config("pixels", learner__device="cuda", **changes)
+        return mirror.frames_fit_on_device(config, game_spec(config))
+
+    assert fits(replay__capacity=10**6) and not fits(replay__capacity=1_900_000)
+    with pytest.raises(InputError, match=r"need 2\.1 GB on the GPU, which has room for 1\.2 GB"):
+        fits(learner__batch_size=8192)

@@ -249,4 +249,6 @@ def test_turns_are_given_only_for_the_room_that_there_is_until_they_are_forgotte
     server = ReplayServer(config, SPEC, 1, Counts())
     for _ in range(2):
         assert [server.ask_turn(actor).accepted for actor in range(7)] == [True] * 5 + [False] * 2
-        server.forget_turns()
+        server.turns.age()
+        assert not server.ask_turn(0).accepted
+        server.turns.age()
