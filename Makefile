@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults benchmark lint install
+.PHONY: train test faults benchmark supply lint install
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -16,6 +16,9 @@ faults: $(INSTALLED)
 # RLlib pins an older Gymnasium, so the peers have an environment of their own.
 benchmark: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.race $(ARGS)
+
+supply: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks.supply $(ARGS)
 
 .venv-peers/installed: pyproject.toml constraints.txt
 	test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers

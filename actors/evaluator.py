@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
+from math import inf
+from typing import Any
 
 from actors.envs.games import Games
 from actors.flight import Flight
@@ -11,7 +13,7 @@ from common.messages import Weights, WeightsId
 from common.networks import QNetwork
 from common.protocols import WeightBoard
 from common.reports import Best, Evaluation, EvaluatorReport
-from common.skill import Skill
+from common.skill import Merit
 from common.spec import Spec
 
 DECISIONS_PER_SAMPLE = 3  # about what learning from a sample costs, in forward passes
@@ -27,13 +29,13 @@ class Evaluator:
         games: Games,
         board: WeightBoard,
         executor: Executor,
-        record: Skill | None = None,
+        record: Merit | None = None,
     ) -> None:
         self._config = config
         self._games = games
         self._network = QNetwork(config, spec)
         self._subscription = Subscription(board, executor)
-        self._record = record
+        self._record: Any = record  # of the same kind as every other merit of this run
         self._round: tuple[Weights, Flight] | None = None
         self._judged: WeightsId | None = None
         self._work_covered: float | None = None
@@ -59,6 +61,8 @@ class Evaluator:
     def judge_last(self, weights: Weights, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Judges a run's final weights at once, in no more than the evaluator's share of it all."""
         allowed = self._decisions + self._config.evaluator.share * self._work(weights)
+        if not self._config.env.is_flappy:  # the episodes that end first are no fair sample
+            allowed = inf
         _, flight = self._round = self._begin(weights)
         while self._round is not None and self._decisions < allowed:
             if should_stop():
@@ -78,16 +82,20 @@ class Evaluator:
 
     def _begin(self, weights: Weights) -> tuple[Weights, Flight]:
         self._network.import_arrays(weights.arrays)
-        return weights, Flight(self._games, self._network, self._config.env.stack)
+        env = self._config.env
+        return weights, Flight(self._games, self._network, env.stack, restart=env.is_flappy)
 
     def _fly(self, weights: Weights, flight: Flight) -> None:
         flight.step()
         self._decisions += len(self._games)
         enough = self._config.evaluator
-        if flight.skill.deaths >= enough.deaths or flight.skill.pipes >= enough.pipes:
+        if not self._config.env.is_flappy:
+            if not flight.playing.any():
+                self._judge(weights, flight.returns)
+        elif flight.skill.deaths >= enough.deaths or flight.skill.pipes >= enough.pipes:
             self._judge(weights, flight.skill)
 
-    def _judge(self, weights: Weights, skill: Skill) -> None:
+    def _judge(self, weights: Weights, skill: Merit) -> None:
         """The best agent is the newest that is not shown to be worse than an earlier one.
 
         The bar is the run's record and not the last winner, or a slow decline would win each time.

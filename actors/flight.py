@@ -9,12 +9,14 @@ from actors.envs.games import Games
 from actors.episodes import EpisodeTally
 from common.config import EnvConfig
 from common.networks import QNetwork
-from common.skill import Skill
+from common.skill import Returns, Skill
 from common.stacking import FrameStack
 
 
 def scoring_games(config: EnvConfig, seeds: Sequence[int], max_pipes: int = 0) -> Games:
-    """The game without the limits that training may put on it."""
+    """Flappy Bird without the limits of training. Elsewhere the limit is part of the task."""
+    if not config.is_flappy:
+        return make_games(config, seeds)
     return make_games(config.model_copy(update={"score_limit": max_pipes, "frame_limit": 0}), seeds)
 
 
@@ -28,7 +30,7 @@ class Flight:
         self._tally = EpisodeTally(len(games))
         self._ended: list[np.ndarray] = []
         self.playing = np.ones(len(games), bool)
-        self.skill = Skill(0, 0)
+        self.skill, self.returns = Skill(0, 0), Returns()
 
     def step(self) -> None:
         outcome = self._games.step(self._network.predict(self._stacks.stacks()).argmax(axis=1))
@@ -38,6 +40,9 @@ class Flight:
         ended = np.flatnonzero(outcome.died | outcome.cut_off)
         if len(ended):
             self._ended.append(self._tally.close(ended))
+            rewards = self._ended[-1]["reward"]
+            new = Returns(len(rewards), float(rewards.sum()), float(rewards @ rewards))
+            self.returns = self.returns.plus(new)
             if self._restart:
                 self._stacks.restart(ended, self._games.reset(ended))
             else:

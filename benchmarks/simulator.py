@@ -62,10 +62,12 @@ def rate(play: Play, unit: int, seconds: float = 1.0) -> float:
 def main() -> None:
     pixels, state = (settings.from_preset({"preset": name}) for name in ("pixels", "state"))
     state12 = settings.from_preset({"preset": "state", "env.observation": "state12"})
+    lidar = settings.from_preset({"preset": "lidar"})
     for name, unit, real, config in [
         ("pixel observations", 0, batched(pixels, RenderedGames, 4), pixels),
         ("state frames, 12 values", 1, bare(state12), state12),
         ("state frames, 5 values", 1, bare(state), state),
+        ("lidar frames", 1, bare(lidar), lidar),
     ]:
         simulated = batched(config, SimulatedGames, config.actor.games)
         rate(simulated, unit, 0.2)  # compiles

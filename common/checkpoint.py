@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError
 from common.errors import InputError
 from common.formats import FORMAT, Checksum, Versioned
 from common.messages import Counts
-from common.skill import Skill
+from common.skill import Merit
 from common.storage import Folder
 
 MANIFEST, AGENT, LEARNER, HISTORY = "manifest.json", "agent.pt", "learner.pt", "history.msgpack"
@@ -38,8 +38,8 @@ class Manifest(Versioned):
     """Of training."""
     counts: Counts
     updates: int
-    skill: Skill | None = None
-    record: Skill | None = None
+    skill: Merit | None = None
+    record: Merit | None = None
     files: dict[str, Checksum] = Field(default_factory=dict)
 
 

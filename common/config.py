@@ -6,13 +6,23 @@ it, so a new setting's default must keep the old behaviour.
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+FLAPPY_BIRD = "FlappyBird-v0"
+FLAPPY_ONLY = {
+    "env": {
+        *("backend", "action_rule", "crop", "frame_max", "subtract_background", "threshold"),
+        *("pipe_gap", "bird_color", "pipe_color", "background", "score_limit"),
+    },
+    "reward": {"pipe", "near_miss", "near_miss_pixels"},
+    "explore": {"flap_chance"},
+    "evaluator": {"deaths", "pipes"},
+}
 SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
 MOST_ACTORS = 4096
 FAR = 50  # pixels from a pipe, beyond which the distance is not measured
 BAND_ROWS = 2  # of the picture, in each band of the band CNN
-LEAST_SIDES = {"small-cnn": 12, "nature-cnn": 36}
+LEAST_SIDES = {"band-cnn": 12, "small-cnn": 12, "nature-cnn": 36}
 
 
 def _whole_number(value: Any) -> Any:
@@ -30,6 +40,16 @@ def _sides(value: Any) -> Any:
     return [*sides, *sides] if len(sides) == 1 else sides
 
 
+def plain_id(env_id: str) -> str:
+    return env_id.removeprefix("flappy_bird_gymnasium:")
+
+
+def _built_in_or_own(*names: str) -> Any:
+    """A setting that also takes a function of the user's own."""
+    own = r"[\w.]+:\w+"
+    return Field(pattern=f"^({'|'.join([*names, own])})$", examples=[*names, "MODULE:FUNCTION"])
+
+
 Side = Annotated[int, Field(ge=12, le=256)]
 Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, le=2**53)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -42,12 +62,12 @@ class Section(BaseModel):
 
 
 class EnvConfig(Section):
-    id: Literal["FlappyBird-v0"] = "FlappyBird-v0"
-    """The Gymnasium environment."""
+    id: Annotated[str, AfterValidator(plain_id)] = FLAPPY_BIRD
+    """Any Gymnasium environment with discrete actions; module:Name-v0 for one of your own."""
     backend: Literal["auto", "simulator", "real"] = "auto"
     """What to train on; auto is the simulator wherever it matches the real game."""
-    observation: Literal["pixels", "state12", "state5"] = "pixels"
-    """What the agent sees: the screen, the game's 12 values, or 5 values made from those."""
+    observation: Literal["pixels", "state12", "state5", "lidar", "vector", "image"] = "pixels"
+    """The game's screen, its 12 values, 5 made from those or its rays; or another's own."""
     frame_skip: int = Field(default=3, ge=1, le=16)
     """Frames per decision."""
     action_rule: Literal["tap", "hold"] = "tap"
@@ -75,10 +95,13 @@ class EnvConfig(Section):
     score_limit: Count = 0
     """Cut a training episode off at this many pipes; 0 is never."""
     frame_limit: Count = 0
-    """Cut a training episode off after this many frames; 0 is never."""
+    """Cut a training episode off at this many frames (any, in another environment); 0 is off."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.is_flappy == (self.observation in ("vector", "image")):
+            advice = "give an env.id" if self.is_flappy else "leave out the preset"
+            raise ValueError(f"env.observation {self.observation} is not for {self.id!r}; {advice}")
         top, bottom, left, right = self.crop
         if not (0 <= top < bottom <= SCREEN_HEIGHT and 0 <= left < right <= SCREEN_WIDTH):
             raise ValueError(f"env.crop must lie within 0,{SCREEN_HEIGHT},0,{SCREEN_WIDTH}")
@@ -93,8 +116,12 @@ class EnvConfig(Section):
         return self
 
     @property
+    def is_flappy(self) -> bool:
+        return self.id == FLAPPY_BIRD
+
+    @property
     def simulated(self) -> bool:
-        return self.backend != "real" and not self.frame_max
+        return self.is_flappy and self.backend != "real" and not self.frame_max
 
 
 class RewardConfig(Section):
@@ -103,7 +130,7 @@ class RewardConfig(Section):
     pipe: float = 0.0
     """Added for each pipe passed."""
     death: float = -1.0
-    """Added on death."""
+    """Added on death, or when another environment terminates."""
     near_miss: Fraction = 0.0
     """The share of a death that brushing a pipe counts as; off at 0, or if death is 0."""
     near_miss_pixels: float = Field(default=12, gt=0, le=FAR)
@@ -160,7 +187,9 @@ class ReplayConfig(Section):
 
 
 class NetworkConfig(Section):
-    kind: Literal["band-cnn", "small-cnn", "nature-cnn", "mlp"] = "small-cnn"
+    kind: Annotated[str, _built_in_or_own("band-cnn", "small-cnn", "nature-cnn", "mlp")] = (
+        "small-cnn"
+    )
     """The layers below the head."""
     width: int = Field(default=128, ge=1, le=4096)
     """Units in each dense layer; the Nature CNN always has 512."""
@@ -169,7 +198,9 @@ class NetworkConfig(Section):
 
 
 class LearnerConfig(Section):
-    target: Literal["dqn", "double-dqn", "sarsa", "expected-sarsa"] = "expected-sarsa"
+    target: Annotated[str, _built_in_or_own("dqn", "double-dqn", "sarsa", "expected-sarsa")] = (
+        "expected-sarsa"
+    )
     """How the next state is valued."""
     target_epsilon: Fraction = 0.1
     """Epsilon of the policy whose value expected SARSA learns."""
@@ -215,7 +246,7 @@ class EvaluatorConfig(Section):
     share: Fraction = 0.05
     """The evaluator's work, as a share of the actors' and learner's; 0 is off."""
     games: Count = Field(default=32, ge=1, le=16_384)
-    """Games played side by side."""
+    """Games played side by side; in another environment, a round is one episode of each."""
     deaths: Count = Field(default=30, ge=1)
     """Judge an agent once it has died this often..."""
     pipes: Count = Field(default=3_000, ge=1)
@@ -244,7 +275,7 @@ class ClusterConfig(Section):
 
 class Config(Section):
     preset: str = "pixels"
-    """The settings to start from."""
+    """The settings to start from; for another env.id, by default vector or image, as suits it."""
     seed: Count = 0
     """Seeds the games, exploration, sampling and the first weights."""
     actors: int | None = Field(default=None, ge=1, le=MOST_ACTORS)
@@ -286,10 +317,21 @@ class Config(Section):
     def band(self) -> int:
         return 4 * self.least_band if self.replay.band is None else self.replay.band
 
+    def as_table(self) -> dict[str, Any]:
+        """The settings that apply, as plain data."""
+        unused = None if self.env.is_flappy else FLAPPY_ONLY
+        return self.model_dump(mode="json", exclude_none=True, exclude=unused)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.network.kind != "mlp" and self.env.observation != "pixels":
-            raise ValueError(f"network.kind {self.network.kind} needs env.observation pixels")
+        if not self.env.is_flappy:
+            for section, names in self.model_dump(
+                include=FLAPPY_ONLY, exclude_defaults=True
+            ).items():
+                for name in names:
+                    raise ValueError(f"{section}.{name} is only for Flappy Bird")
+        if self.network.kind in LEAST_SIDES and self.env.observation not in ("pixels", "image"):
+            raise ValueError(f"network.kind {self.network.kind} needs pixels or an image")
         if min(self.env.size) < (side := LEAST_SIDES.get(self.network.kind, 0)):
             raise ValueError(f"network.kind {self.network.kind} needs env.size {side} or more")
         if self.network.kind == "band-cnn" and self.env.size[0] % BAND_ROWS:

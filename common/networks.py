@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from common import plugins
 from common.config import BAND_ROWS, Config
 from common.spec import Spec
 
@@ -130,9 +131,8 @@ class QNetwork(nn.Module):
         self.dueling = config.network.dueling
         self.log_odds = config.learner.loss == "logistic"
         self.bf16 = wants_bf16(config.learner.precision, device)
-        self.torso, features = TORSOS[config.network.kind](
-            spec, config.env.stack, config.network.width
-        )
+        make_torso = plugins.choose(TORSOS, config.network.kind, "network.kind")
+        self.torso, features = make_torso(spec, config.env.stack, config.network.width)
         self.head = nn.Linear(features, spec.actions + self.dueling)
         # Value + advantage - mean advantage, as one product.
         centring = torch.eye(spec.actions) - 1 / spec.actions

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.messages import Counts, Weights
-from common.skill import Skill
+from common.skill import Merit
 
 LEARNER_COUNTERS = ("updates", "samples", "target_syncs")
 
@@ -50,14 +50,14 @@ class LearnerReport(NamedTuple):
 class Evaluation:
     updates: int
     decisions: int
-    skill: Skill
+    skill: Merit
 
 
 @dataclass(frozen=True)
 class Best:
     weights: Weights
-    skill: Skill
-    record: Skill
+    skill: Merit
+    record: Merit
     """The strongest evidence that any agent of the run has shown: the bar for the next one."""
 
 

@@ -40,7 +40,7 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Layer:
 
 
 def as_layer(config: Config) -> Layer:
-    return flatten(config.model_dump(mode="json", exclude_none=True))
+    return flatten(config.as_table())
 
 
 def preset_names() -> list[str]:
@@ -113,4 +113,6 @@ def _first_problem(error: ValidationError) -> str:
     if isinstance(problem["input"], dict):  # a check across settings, which names them itself
         return message
     name = ".".join(str(part) for part in problem["loc"][:2])
+    if problem["type"] == "string_pattern_mismatch":
+        message = f"Input should be one of {', '.join(dict(setting_fields())[name].examples or [])}"
     return f"{name}: {message[0].lower()}{message[1:]} (got {problem['input']!r})"

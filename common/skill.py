@@ -1,11 +1,14 @@
-"""Skill is pipes per death. Deaths are rare events, so its uncertainty is Poisson."""
+"""How good an agent is: pipes per death in Flappy Bird, and elsewhere its mean reward."""
 
 from collections.abc import Callable
 from math import exp, fsum, lgamma, log, sqrt
+from operator import add
 from typing import NamedTuple
 
 
 class Skill(NamedTuple):
+    """Deaths are rare events, so the uncertainty is Poisson."""
+
     pipes: int
     deaths: int
 
@@ -21,6 +24,10 @@ class Skill(NamedTuple):
     def pipes_per_death(self) -> float:
         """With no death, the lower bound."""
         return self.pipes / self.deaths if self.deaths else self.interval[0]
+
+    @property
+    def value(self) -> float:
+        return self.pipes_per_death
 
     @property
     def interval(self) -> tuple[float, float | None]:
@@ -51,6 +58,42 @@ class Skill(NamedTuple):
             return f"at least {_rounded(low)} pipes per death (no death in {self.pipes:,} pipes)"
         estimate = _rounded(self.pipes_per_death)
         return f"{estimate} pipes per death (95% interval {_rounded(low)} to {_rounded(high)})"
+
+
+class Returns(NamedTuple):
+    """Of whole episodes."""
+
+    episodes: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    def plus(self, other: "Returns") -> "Returns":
+        return Returns(*map(add, self, other))
+
+    @property
+    def value(self) -> float:
+        return self.total / max(self.episodes, 1)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Of the mean, at about 95%."""
+        variance = max(0, self.squares - self.total * self.value) / max(self.episodes - 1, 1)
+        margin = 2 * sqrt(variance / max(self.episodes, 1))
+        return self.value - margin, self.value + margin
+
+    def is_worse_than(self, other: "Returns") -> bool:
+        return self.value < other.interval[0]
+
+    def __str__(self) -> str:
+        if self.episodes < 2:
+            return (
+                f"reward {self.total:,.2f} in one episode" if self.episodes else "no episode ended"
+            )
+        low, high = self.interval
+        return f"mean reward {self.value:,.2f} (95% interval {low:,.2f} to {high:,.2f})"
+
+
+Merit = Skill | Returns
 
 
 def _rounded(value: float) -> str:

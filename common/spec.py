@@ -18,6 +18,11 @@ class Spec:
     center: tuple[float, ...] = (0.0,)
     scale: tuple[float, ...] = (1.0,)
     """An MLP sees (frame - center) * scale."""
+    first_action: int = 0
+    """The environment's number for the network's first output."""
+    source_shape: tuple[int, ...] = ()
+    levels: tuple[float, float] = (0, 255)
+    """Of the observations of an environment other than Flappy Bird; black and white in images."""
 
     @property
     def actions(self) -> int:

@@ -1,8 +1,8 @@
-"""An executor for the driver's writes."""
+"""Executors for the driver's writes, and for a worker's calls."""
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
@@ -27,3 +27,16 @@ class Background(Executor):
                 future.set_result(call())
             except Exception as error:
                 future.set_exception(error)
+
+
+class Calls(ThreadPoolExecutor):
+    """Makes a worker's calls in the background, and wakes it when one returns."""
+
+    def __init__(self) -> None:
+        super().__init__(max_workers=2)  # one call to replay, and one for a turn or weights
+        self.returned = threading.Event()
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        call = super().submit(function, *args, **kwargs)
+        call.add_done_callback(lambda _: self.returned.set())
+        return call

@@ -8,11 +8,16 @@ TRIM_SECONDS = 10.0
 HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
+def trim() -> None:
+    if HAS_GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class HeapTrimmer:
     def __init__(self) -> None:
         self._trimmed = time.monotonic()
 
     def trim_if_due(self) -> None:
-        if HAS_GLIBC and time.monotonic() - self._trimmed > TRIM_SECONDS:
+        if time.monotonic() - self._trimmed > TRIM_SECONDS:
             self._trimmed = time.monotonic()
-            ctypes.CDLL(None).malloc_trim(0)
+            trim()

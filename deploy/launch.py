@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from actors.envs.observations import game_spec
+from common import plugins, settings
+from common.config import Config
 from common.errors import InputError
 from common.storage import Folder
 from deploy.driver import Driver
@@ -29,6 +31,7 @@ log = logging.getLogger("flapx")
 def train(plan: Plan, site: Site) -> bool:
     """Returns whether the run has reached its budget."""
     spec = game_spec(plan.config)
+    _require_own_functions(plan.config)
     with ExitStack() as stack:
         enter = stack.enter_context
         display = Display()
@@ -77,6 +80,13 @@ def train(plan: Plan, site: Site) -> bool:
         with suppress(OSError):
             log_file.save()
         return progress.has_spent(config)
+
+
+def _require_own_functions(config: Config) -> None:
+    """A misspelt one is found before the run directory is made."""
+    for setting in ("network.kind", "learner.target"):
+        if plugins.is_own(name := settings.as_layer(config)[setting]):
+            plugins.choose({}, name, setting)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from common import settings
 from common.config import Config
 from common.errors import InputError
 from common.messages import transition_dtype
+from common.plugins import is_own
 from common.spec import Spec
 
 WORKER_BYTES = 300 * 2**20  # a process that has loaded torch
@@ -65,10 +66,13 @@ def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Conf
     light = config.network.kind in LIGHT_NETWORKS and config.learner.batch_size <= 512
     if light or device != "cpu":
         threads = 1  # more would spend their time waiting for each other
+    functions = config.network.kind, config.learner.target
     chosen = {
         "actors": config.actors or actors,
         "learner.threads": config.learner.threads or threads,
         "learner.device": device,
+        # A recording would miss whatever a user's own function does in plain Python.
+        "learner.record": config.learner.record and not any(map(is_own, functions)),
         "replay.band": config.band,
     }
     return settings.build(settings.as_layer(config), chosen)

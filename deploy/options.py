@@ -40,6 +40,8 @@ def bounded(kind: type, low: float, high: float) -> Callable[[str], Any]:
 
 
 def _metavar(field: FieldInfo) -> str:
+    if field.examples:
+        return "|".join(field.examples)
     if get_origin(field.annotation) is Literal:
         return "|".join(get_args(field.annotation))
     return {bool: "true|false", str: "TEXT"}.get(field.annotation, "N")  # type: ignore[arg-type]

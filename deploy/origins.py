@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from common.messages import Counts
-from common.skill import Skill
+from common.skill import Merit
 from deploy.run.saver import Saver
 from deploy.watch.progress import Progress
 
@@ -22,7 +22,7 @@ class RunOrigins:
         return self._progress.counts
 
     @property
-    def record(self) -> Skill | None:
+    def record(self) -> Merit | None:
         return self._progress.record
 
     @property

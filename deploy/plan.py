@@ -7,7 +7,7 @@ from secrets import token_hex
 from typing import Self
 
 from common import settings
-from common.config import Config
+from common.config import FLAPPY_BIRD, Config, plain_id
 from common.errors import InputError
 from common.storage import Folder, local_path
 from deploy.run import record
@@ -43,11 +43,22 @@ class Plan:
         return replace(self, config=settings.from_preset(self.given, gpu=device == "cuda"))
 
 
+def with_suitable_preset(given: settings.Layer) -> settings.Layer:
+    """Another environment than Flappy Bird has its preset chosen by its spaces."""
+    env_id = str(given.get("env.id", FLAPPY_BIRD))
+    if plain_id(env_id) == FLAPPY_BIRD or "preset" in given:
+        return given
+    from actors.envs.spaces import suitable_settings
+
+    return suitable_settings(env_id) | given
+
+
 def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
     for flag, value in (("--run-dir", run_dir), ("--resume", resume)):
         if value == "":  # likely an unset shell variable, so do not guess
             raise InputError(f"{flag}: its value is empty")
     if resume is None:
+        given = with_suitable_preset(given)
         config = settings.from_preset(given)
         run_dir = run_dir or str(
             RUNS / f"{config.preset}-{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, get_args
 
 from common.errors import FlapxError
 from common.messages import Counts
-from common.skill import Skill
+from common.skill import Merit
 
 if TYPE_CHECKING:  # `flapx status` should not wait for numba
     from replay.snapshots import Page
@@ -62,7 +62,7 @@ class Origins(Protocol):
     def counts(self) -> Counts: ...
 
     @property
-    def record(self) -> Skill | None: ...
+    def record(self) -> Merit | None: ...
 
     @property
     def learner_state(self) -> dict[str, Any] | None: ...

@@ -7,7 +7,7 @@ from typing import Any, Self
 from common import seeding
 from common.config import Config
 from common.protocols import Replay, WeightBoard, Worker
-from common.skill import Skill
+from common.skill import Merit
 from common.spec import Spec
 from deploy.runtime import EVALUATOR, LEARNER, Origins, WorkerId
 
@@ -43,7 +43,7 @@ class Blueprint:
     spec: Spec
     incarnation: int
     decisions: int
-    record: Skill | None
+    record: Merit | None
     learner_state: dict[str, Any] | None
 
     @classmethod

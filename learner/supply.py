@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from common.config import Config
-from common.messages import Delivery, Samples, transition_dtype
+from common.messages import Delivery, FrameBlock, Samples, transition_dtype
 from common.spec import Spec
 from learner.mirror import FrameMirror
 from learner.update import Batch
@@ -40,8 +40,11 @@ class Supply:
         """On a GPU, keep them until their updates are done, or their memory will be reused."""
         with self._uplink.beside_updates():
             for block in delivery.blocks:
-                self._mirror.write(block.first, block.unpack(self._spec))
+                self.take_frames(block)
             return [] if delivery.samples is None else self._assemble(delivery.samples)
+
+    def take_frames(self, block: FrameBlock) -> None:
+        self._mirror.write(block.first, block.unpack(self._spec))
 
     def _assemble(self, samples: Samples) -> list[Batch]:
         transitions = samples.transitions.ravel()

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 
+from common import plugins
 from common.config import LearnerConfig
 from common.networks import QNetwork
 from common.spec import Spec
@@ -44,6 +46,7 @@ class Result(NamedTuple):
 class QLearning:
     def __init__(self, config: LearnerConfig, spec: Spec, network: QNetwork) -> None:
         self._config = config
+        self._value = plugins.choose(TARGETS, config.target, "learner.target")
         self._parameters = list(network.parameters())
         self._random_policy = torch.tensor(spec.random_policy, device=self._parameters[0].device)
         self.online = network
@@ -59,7 +62,7 @@ class QLearning:
             random_policy=self._random_policy,
             epsilon=self._config.target_epsilon,
         )
-        return batch.reward + batch.discount * TARGETS[self._config.target](after)
+        return batch.reward + batch.discount * self._value(after)
 
     def update(self, batch: Batch) -> Result:
         targets = self.target_values(batch)
@@ -68,9 +71,7 @@ class QLearning:
 
         loss.backward()
         if self._config.max_grad_norm:
-            torch.nn.utils.clip_grad_norm_(
-                self._parameters, self._config.max_grad_norm, foreach=True
-            )
+            clip_grad_norm_(self._parameters, self._config.max_grad_norm)
         self.optimizer.step()
         for weights in self._parameters:  # zero_grad() spends longer on its bookkeeping
             weights.grad = None

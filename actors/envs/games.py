@@ -15,6 +15,7 @@ class Outcome(NamedTuple):
     frames: np.ndarray
     pipes: np.ndarray
     died: np.ndarray
+    """In Gymnasium's words, terminated."""
     cut_off: np.ndarray
     """By a score or frame limit."""
     clearance: np.ndarray

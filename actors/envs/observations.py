@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from actors.envs.rules import BIRD_X, PIPE_WIDTH
+from actors.envs.rules import BIRD_X, PIPE_WIDTH, RAYS
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, Config, EnvConfig
 from common.spec import Spec
 
@@ -13,11 +13,16 @@ _HEIGHT, _VELOCITY, _ROTATION = (0.35, 12.0), (0.0, 2.0), (0.2, 4.0)
 _RANGES = {
     "state12": [_PIPE_X, _GAP_TOP, _GAP_BOTTOM] * 3 + [_HEIGHT, _VELOCITY, _ROTATION],
     "state5": [_HEIGHT, _VELOCITY, (0.1, 6.0), _GAP_TOP, _GAP_BOTTOM],
+    "lidar": [(0.6, 3.0)] * RAYS,
 }
 
 
 def game_spec(config: Config) -> Spec:
     env, flap_chance = config.env, config.explore.flap_chance
+    if not env.is_flappy:
+        from actors.envs.spaces import other_spec
+
+        return other_spec(env)
     if flap_chance is None:  # about level flight; a fair coin pins the bird to the ceiling
         flap_chance = 0.055 * env.frame_skip
     random_policy = (1 - flap_chance, flap_chance)
@@ -29,7 +34,8 @@ def game_spec(config: Config) -> Spec:
 
 def frame_actions(config: EnvConfig, action: int) -> list[int]:
     """The action on each frame of one decision."""
-    return [action] + [action if config.action_rule == "hold" else 0] * (config.frame_skip - 1)
+    held = config.action_rule == "hold" or not config.is_flappy
+    return [action] + [action if held else 0] * (config.frame_skip - 1)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -50,7 +56,7 @@ class Observer:
     def __init__(self, config: EnvConfig) -> None:
         self._config = config
         self._previous_screen: np.ndarray | None = None
-        self.input_shape: tuple[int, ...] = (12,)
+        self.input_shape: tuple[int, ...] = (RAYS if config.observation == "lidar" else 12,)
         if config.observation == "pixels":
             from actors.envs.pictures import Preprocessor  # OpenCV and pygame are slow to import
 

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from actors.envs.spaces import make_other_env
 from common.config import EnvConfig
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -23,13 +24,15 @@ def _background(config: EnvConfig) -> str | None:
     return None if config.background == "none" else config.background
 
 
-def make_env(config: EnvConfig) -> gymnasium.Env:
+def make_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
+    if not config.is_flappy:
+        return make_other_env(config.id, config.frame_limit, render)
     return gymnasium.make(
         config.id,
         max_episode_steps=config.frame_limit or None,
         disable_env_checker=True,  # the game's values stray outside the space that it declares
-        use_lidar=False,
-        render_mode="rgb_array" if config.observation == "pixels" else None,
+        use_lidar=config.observation == "lidar",
+        render_mode="rgb_array" if render or config.observation == "pixels" else None,
         pipe_gap=config.pipe_gap,
         background=_background(config),
         score_limit=config.score_limit or None,
@@ -47,6 +50,12 @@ def peek_at_screen(env: gymnasium.Env, config: EnvConfig) -> np.ndarray:
     game._surface.set_clip((left, top, right - left, bottom - top))
     game._draw_surface(show_score=False, show_rays=False)
     return pixels3d(game._surface).swapaxes(0, 1)
+
+
+def peek_at_values(env: gymnasium.Env) -> np.ndarray:
+    """The 12 values of a game that shows its rays instead. The agent never sees them."""
+    game: Any = env.unwrapped
+    return game._get_observation_features()[0]
 
 
 def load_surfaces(config: EnvConfig) -> dict[str, Any]:

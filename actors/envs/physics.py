@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from actors.envs import rules
+from actors.envs import lidar, rules
 from actors.envs.rules import BIRD_HEIGHT, BIRD_WIDTH, BIRD_X, PIPE_WIDTH, PIPES
 from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH
 
@@ -38,7 +38,9 @@ def _draw_gap(game: np.void, gaps: np.ndarray, index: int) -> int:
 
 
 @compiled
-def reset(games: np.ndarray, gaps: np.ndarray, indices: np.ndarray) -> bool:
+def reset(
+    games: np.ndarray, gaps: np.ndarray, indices: np.ndarray, pipe_gap: int, rays: np.ndarray
+) -> bool:
     """Returns whether some game is running out of gaps."""
     short_of_gaps = False
     for index in indices:
@@ -51,6 +53,8 @@ def reset(games: np.ndarray, gaps: np.ndarray, indices: np.ndarray) -> bool:
         for pipe in range(PIPES):
             game["pipe_x"][pipe] = SCREEN_WIDTH * (1 + pipe / 2)
             game["gap_top"][pipe] = _draw_gap(game, gaps, index)
+        if len(rays):
+            lidar.scan(game, pipe_gap, rays[index])
         short_of_gaps |= game["gaps_used"] + SPARE_GAPS > gaps.shape[1]
     return short_of_gaps
 
@@ -79,11 +83,15 @@ def step(
     gaps: np.ndarray,
     actions: np.ndarray,
     settings: tuple[int, int, int, int, int],
+    rays: np.ndarray,
     rewards: np.ndarray,
     counts: np.ndarray,
     endings: np.ndarray,
 ) -> bool:
-    """Plays one decision in each game. Returns whether some game is running out of gaps."""
+    """Plays one decision in each game. Returns whether some game is running out of gaps.
+
+    `rays` has a row for each game, or none if they cast no rays.
+    """
     frame_skip, flap_frames, pipe_gap, score_limit, frame_limit = settings
     short_of_gaps = False
     for index in range(len(games)):
@@ -106,7 +114,11 @@ def step(
                 nearest = min(nearest, clearance(game["y"], x, top, top + pipe_gap))
             died |= nearest < 0
 
-            reward = rules.PIPE_REWARD if scored else rules.ALIVE_REWARD
+            reward = rules.ALIVE_REWARD
+            if len(rays):
+                lidar.scan(game, pipe_gap, rays[index])
+                reward = rules.CLOSENESS_REWARD if rays[index].min() < rules.TOO_CLOSE else reward
+            reward = rules.PIPE_REWARD if scored else reward
             reward = rules.CEILING_REWARD if game["y"] < 0 else reward
             total += rules.DEATH_REWARD if died else reward
             frames += 1

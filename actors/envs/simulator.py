@@ -7,7 +7,7 @@ import numpy as np
 from actors.envs import physics
 from actors.envs.games import Outcome
 from actors.envs.observations import five_values, frame_actions
-from actors.envs.rules import GAP_HEIGHTS
+from actors.envs.rules import GAP_HEIGHTS, RAY_REACH, RAYS
 from common.config import EnvConfig
 
 GAPS_DRAWN_AHEAD = 1024
@@ -22,6 +22,7 @@ class SimulatedGames:
         self._state_dtype = state_dtype
         self._games = np.zeros(len(seeds), physics.GAME)
         self._everyone = np.arange(len(seeds))
+        self._rays = np.zeros((len(seeds) * (config.observation == "lidar"), RAYS))
         self._settings = (
             config.frame_skip,
             sum(frame_actions(config, 1)),
@@ -43,7 +44,7 @@ class SimulatedGames:
         return len(self._games)
 
     def reset(self, games: np.ndarray) -> np.ndarray:
-        if physics.reset(self._games, self._gaps, games):
+        if physics.reset(self._games, self._gaps, games, self._config.pipe_gap, self._rays):
             self._draw_gaps()
         return self._observe(games)
 
@@ -53,7 +54,8 @@ class SimulatedGames:
             raise ValueError(f"expected {size} actions, not an array of shape {actions.shape}")
         rewards = np.empty(size)
         counts, endings = np.empty((3, size), np.int64), np.empty((2, size), np.bool_)
-        if physics.step(self._games, self._gaps, actions, self._settings, rewards, counts, endings):
+        results = self._rays, rewards, counts, endings
+        if physics.step(self._games, self._gaps, actions, self._settings, *results):
             self._draw_gaps()
         observations = self._observe(self._everyone)
         return Outcome(
@@ -63,6 +65,8 @@ class SimulatedGames:
     def _observe(self, games: np.ndarray) -> np.ndarray:
         if self._config.observation == "pixels":
             return self._renderer.draw(self._games, games)
+        if self._config.observation == "lidar":
+            return (self._rays[games] / RAY_REACH).astype(self._state_dtype)
         states: np.ndarray = np.empty((len(games), 12), self._state_dtype)
         physics.observe(self._games, games, self._config.pipe_gap, states)
         return five_values(states) if self._config.observation == "state5" else states

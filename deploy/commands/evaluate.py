@@ -1,40 +1,55 @@
-"""Measure an agent's skill, in greedy play of the real game."""
+"""Measure an agent's skill in greedy play of the real game, or compare several."""
 
 import argparse
 import json
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
-from common.skill import Skill
+from common.errors import InputError
+from common.skill import Merit
 from deploy.options import bounded
 from deploy.signals import StopSignal
 
 if TYPE_CHECKING:
-    from actors.scoring import Score
+    from actors.agent import Agent
+    from deploy.scorecard import Scorecard
 
 DEFAULT_SECONDS, DEFAULT_EPISODES, DEFAULT_MAX_PIPES = 60, 10, 1000
+OTHER_EPISODES = 100
+
+
+class Limits(NamedTuple):
+    episodes: int | None
+    max_pipes: int | None
+    seconds: float | None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="A run directory, for its best agent, or one checkpoint.")
+    add(
+        "runs",
+        nargs="+",
+        metavar="RUN",
+        help="A run directory, for its best agent, or one checkpoint. Several play the same seeds.",
+    )
     add(
         "--episodes",
         type=bounded(int, 1, 10**7),
         metavar="N",
-        help=f"Play this many episodes; {DEFAULT_EPISODES} if only --max-pipes is given.",
+        help=f"Play this many episodes; {DEFAULT_EPISODES} with --max-pipes or several runs, "
+        f"and {OTHER_EPISODES} in another environment.",
     )
     add(
         "--max-pipes",
         type=bounded(int, 1, 10**12),
         metavar="N",
-        help=f"End an episode here; {DEFAULT_MAX_PIPES} if only --episodes is given.",
+        help=f"End an episode here; {DEFAULT_MAX_PIPES} where episodes are counted.",
     )
     add(
         "--seconds",
         type=bounded(float, 0.01, 10**7),
         metavar="S",
-        help=f"Stop after this long; {DEFAULT_SECONDS} if neither of the above is given.",
+        help=f"Stop each run after this long; {DEFAULT_SECONDS} where episodes are not counted.",
     )
     add("--seed", type=bounded(int, 0, 2**53), default=0, metavar="S", help="Of the first game.")
     add("--simulator", action="store_true", help="Fly in the simulator, which is much faster.")
@@ -42,77 +57,63 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from rich.console import Console
-
     from actors.agent import load_agent
-    from actors.scoring import score
+    from deploy import scorecard
     from deploy.workers import use_threads
 
     use_threads(1)
-    agent = load_agent(arguments.run)
-    episodes, max_pipes, seconds = arguments.episodes, arguments.max_pipes, arguments.seconds
-    if episodes or max_pipes:
-        episodes, max_pipes = episodes or DEFAULT_EPISODES, max_pipes or DEFAULT_MAX_PIPES
+    agents = [load_agent(run) for run in arguments.runs]
+    if len(games := {agent.config.env.id for agent in agents}) > 1:
+        raise InputError(f"these runs play different games: {', '.join(sorted(games))}")
+    limits = _limits(arguments, agents[0].config.env.is_flappy)
+    cards: list[Scorecard] = []
+    with StopSignal() as stop:
+        for name, agent in zip(arguments.runs, agents, strict=True):
+            if not (stop.requested and cards):
+                cards.append(_fly(name, agent, arguments, limits, stop))
+    if arguments.json:
+        reports = [card.as_dict() for card in cards]
+        print(json.dumps(reports if len(agents) > 1 else reports[0]))
     else:
-        seconds = seconds or DEFAULT_SECONDS
-    can_simulate = agent.config.env.model_copy(update={"backend": "auto"}).simulated
-    backend = "simulator" if arguments.simulator and can_simulate else "real"
-    started = shown = time.monotonic()
-
-    with StopSignal() as stop, Console(stderr=True).status("flying") as spinner:
-
-        def should_stop(skill: Skill) -> bool:
-            nonlocal shown
-            if (now := time.monotonic()) - shown > 0.2:
-                shown = now
-                spinner.update(f"{now - started:.0f} s: {_tally(skill)}; Ctrl-C reports now")
-            return stop.requested or (seconds is not None and now - started >= seconds)
-
-        result = score(agent, backend, arguments.seed, should_stop, episodes, max_pipes or 0)
-
-    report = _report(result) | {
-        "checkpoint": str(agent.source.folder),
-        "game": backend,
-        "pipe_gap": agent.config.env.pipe_gap,
-        "seed": arguments.seed,
-        "max_pipes": max_pipes,
-        "seconds": round(time.monotonic() - started, 2),
-        "interrupted": stop.requested,
-    }
-    print(json.dumps(report) if arguments.json else _describe(result.skill, report))
+        print(scorecard.compare(cards) if len(agents) > 1 else cards[0])
     return 0
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _limits(arguments: argparse.Namespace, is_flappy: bool) -> Limits:
+    episodes, max_pipes, seconds = arguments.episodes, arguments.max_pipes, arguments.seconds
+    if not is_flappy:
+        if max_pipes or arguments.simulator:
+            raise InputError("--max-pipes and --simulator are only for Flappy Bird")
+        return Limits(episodes or (None if seconds else OTHER_EPISODES), None, seconds)
+    # In equal time a faster network would fly further, so runs are compared on equal episodes.
+    if episodes or max_pipes or (len(arguments.runs) > 1 and not seconds):
+        return Limits(episodes or DEFAULT_EPISODES, max_pipes or DEFAULT_MAX_PIPES, seconds)
+    return Limits(None, None, seconds or DEFAULT_SECONDS)
 
 
-def _tally(skill: Skill) -> str:
-    return f"{_count(skill.pipes, 'pipe')}, {_count(skill.deaths, 'death')}"
+def _fly(
+    name: str, agent: "Agent", arguments: argparse.Namespace, limits: Limits, stop: StopSignal
+) -> "Scorecard":
+    from rich.console import Console
+    from rich.text import Text
 
+    from actors.scoring import score
+    from deploy.scorecard import Scorecard, tally
 
-def _report(result: "Score") -> dict[str, Any]:
-    return {
-        "pipes": result.skill.pipes,
-        "deaths": result.skill.deaths,
-        "pipes_per_death": result.skill.pipes_per_death,
-        "interval": result.skill.interval,
-        "episodes": len(result.episodes),
-        "mean_reward": float(result.episodes["reward"].mean()),
-        "mean_score": float(result.episodes["score"].mean()),
-        "best_score": int(result.episodes["score"].max()),
-    }
+    can_simulate = agent.config.env.model_copy(update={"backend": "auto"}).simulated
+    backend = "simulator" if arguments.simulator and can_simulate else "real"
+    episodes, max_pipes, seconds = limits
+    started = shown = time.monotonic()
+    with Console(stderr=True).status("playing") as spinner:
 
+        def should_stop(merit: Merit) -> bool:
+            nonlocal shown
+            if (now := time.monotonic()) - shown > 0.2:
+                shown = now
+                text = f"{name}, {now - started:.0f} s: {tally(merit)}; Ctrl-C reports now"
+                spinner.update(Text(text))
+            return stop.requested or (seconds is not None and now - started >= seconds)
 
-def _describe(skill: Skill, report: dict[str, Any]) -> str:
-    game = "the real game" if report["game"] == "real" else "the simulator"
-    if report["pipe_gap"] != 100:
-        game += f" with a gap of {report['pipe_gap']}"
-    cap = f" of up to {report['max_pipes']:,} pipes" if report["max_pipes"] else ""
-    return (
-        f"{skill}\n"
-        f"{_tally(skill)} in {_count(report['episodes'], 'episode')}{cap}, on {game}"
-        f"{' (interrupted)' * report['interrupted']}\n"
-        f"best score {report['best_score']:,}, mean reward {report['mean_reward']:,.1f}\n"
-        f"agent: {report['checkpoint']}"
-    )
+        result = score(agent, backend, arguments.seed, should_stop, episodes, max_pipes or 0)
+    took = time.monotonic() - started
+    return Scorecard(name, agent, result, backend, arguments.seed, max_pipes, took, stop.requested)

@@ -4,7 +4,6 @@ The worker has a thread to itself, on which slices of work take turns with the d
 Polls are answered from another, so a long step is never taken for a hang.
 """
 
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -12,6 +11,7 @@ from typing import Any, cast
 
 from ray.actor import ActorHandle
 
+from deploy.background import Calls
 from deploy.heap import HeapTrimmer
 from deploy.on_ray.priority import give_way
 from deploy.on_ray.proxy import HubProxy
@@ -22,19 +22,6 @@ from deploy.workers import Blueprint, flush_denormals, use_threads
 SLICE_SECONDS = 0.05
 LEASE_SECONDS = 5.0  # work pauses this long after the last poll, as when the driver is frozen
 REPORT_WAIT_SECONDS = 0.5
-
-
-class Calls(ThreadPoolExecutor):
-    """Makes a worker's calls in the background, and wakes it when one returns."""
-
-    def __init__(self) -> None:
-        super().__init__(max_workers=2)  # one call to replay, and one for a turn or weights
-        self.returned = threading.Event()
-
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
-        call = super().submit(function, *args, **kwargs)
-        call.add_done_callback(lambda _: self.returned.set())
-        return call
 
 
 class Host:

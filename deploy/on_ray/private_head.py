@@ -36,7 +36,7 @@ def private_ray() -> Iterator[None]:
     }
     with tempfile.TemporaryFile() as errors:
         head = subprocess.Popen(
-            [sys.executable, "-m", __name__],
+            [sys.executable, "-m", __name__, Path.cwd()],
             cwd=Path(__file__).parents[2],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -61,6 +61,7 @@ def serve() -> None:
     import psutil
     import ray
 
+    os.chdir(sys.argv[1])  # the driver's, where a user's own environment looks for its files
     with tempfile.TemporaryDirectory(prefix="flapx-") as home:
         # Without this file in its home, a head asks metadata servers which cloud it is on.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")

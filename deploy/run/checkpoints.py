@@ -3,12 +3,13 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from typing import Any, NamedTuple
 
 import torch
 
+from actors.envs.observations import game_spec
 from common import checkpoint, settings
 from common.checkpoint import AGENT, HISTORY, LEARNER, RESUMABLE, Checkpoint, Kind, Manifest, Name
 from common.config import Config
@@ -107,7 +108,8 @@ class CheckpointWriter:
         return self._commit("best", manifest, {AGENT: self._agent(weights)})
 
     def _agent(self, weights: dict[str, torch.Tensor]) -> bytes:
-        return checkpoint.encode({"config": settings.as_layer(self._config), "weights": weights})
+        config, spec = settings.as_layer(self._config), asdict(game_spec(self._config))
+        return checkpoint.encode({"config": config, "spec": spec, "weights": weights})
 
     def _commit(self, kind: Kind, manifest: Manifest, files: dict[str, bytes]) -> str:
         name = Name(self._start, next(self._numbers), kind)

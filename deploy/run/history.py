@@ -10,7 +10,7 @@ TABLES = {
         "seconds frames decisions updates episodes epsilon lr loss q score reward weight_lag",
     ),
     "episodes": (65_536, "episode seconds frames score reward length"),
-    "evaluations": (8192, "seconds decisions updates pipes deaths"),
+    "evaluations": (8192, "seconds decisions updates pipes deaths reward"),
 }
 
 

@@ -70,8 +70,7 @@ def set_actors(run: Folder, resolved: Config, actors: int | None) -> None:
 def _write(run: Folder, stored: RunRecord, resolved: Config) -> None:
     run.write(FILE, stored.model_dump_json(indent=2).encode())
     header = "# What this run last used. To change a setting, give it with --resume.\n"
-    table = resolved.model_dump(mode="json", exclude_none=True)
-    run.write("config.toml", (header + tomli_w.dumps(table)).encode())
+    run.write("config.toml", (header + tomli_w.dumps(resolved.as_table())).encode())
 
 
 def _describe_code() -> dict[str, Any]:

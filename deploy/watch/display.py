@@ -10,6 +10,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from common.config import FLAPPY_BIRD
 from deploy.watch.status import Status
 from deploy.watch.wording import clock_time, number
 
@@ -17,11 +18,12 @@ PLAIN_LINE_SECONDS = 10  # at first; a week fills under a thousand lines
 
 
 def figures(status: Status) -> dict[str, str]:
+    played = "score" if status.env == FLAPPY_BIRD else "reward"
     return {
         "frames": f"{status.frames:,}",
         "frames/s": f"{status.frames_per_second:,.0f}",
         "updates/s": f"{status.stages['learner'].rate:,.0f}",
-        "score": number(status.score, ",.1f"),
+        played: number(getattr(status, played), ",.1f"),
         "epsilon": number(status.epsilon, ".3f"),
         "loss": number(status.loss, ".4g"),
         "left": clock_time(status.seconds_left),
@@ -57,7 +59,7 @@ class Display(logging.Handler):
         elif status.state != "starting" and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + max(PLAIN_LINE_SECONDS, status.seconds / 100)
             cells = [f"{name} {value}" for name, value in figures(status).items()]
-            best = f"{status.best_skill.pipes_per_death:,.0f}" if status.best_skill else "-"
+            best = number(status.best_skill.value if status.best_skill else None, ",.1f")
             self._print(
                 "  ".join([clock_time(status.seconds), status.state, *cells, f"best {best}"])
             )

@@ -8,6 +8,7 @@ from typing import Self
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from common.config import FLAPPY_BIRD
 from common.errors import InputError
 from deploy.watch.status import Status
 
@@ -46,7 +47,6 @@ def readings(status: Status) -> Iterator[tuple[str, str, Value, str | None]]:
         ("replay_transitions", "Transitions in replay.", status.replay_transitions),
         ("replay_bytes", "Bytes that the replay server holds.", status.replay_bytes),
         ("replay_ratio", "Samples per transition inserted, lately.", status.replay_ratio),
-        ("episode_score", "Mean pipes of the last 100 training episodes.", status.score),
         ("episode_reward", "Mean game reward of the last 100 training episodes.", status.reward),
         ("checkpoints", "Checkpoints kept.", status.checkpoints),
         ("checkpoint_bytes", "Size of the checkpoints kept.", status.checkpoint_bytes),
@@ -61,8 +61,12 @@ def readings(status: Status) -> Iterator[tuple[str, str, Value, str | None]]:
         ("stage_restarts_total", "Workers replaced.", "restarts"),
     ]:
         yield name, text, by_stage(field), "stage"
-    judged = {agent: skill.pipes_per_death for agent, skill in skills.items() if skill}
-    yield "evaluation_pipes_per_death", "Skill in greedy play.", judged, "agent"
+    judged = {agent: skill.value for agent, skill in skills.items() if skill}
+    if status.env == FLAPPY_BIRD:
+        yield "episode_score", "Mean pipes of the last 100 training episodes.", status.score, None
+        yield "evaluation_pipes_per_death", "Skill in greedy play.", judged, "agent"
+    else:
+        yield "evaluation_reward", "Mean reward in greedy play.", judged, "agent"
     yield "save_failures_total", "Failed writes to the run directory.", status.save_failures, "what"
 
 

@@ -60,6 +60,7 @@ class Observer:
         inserted = now.stages["replay"].items - then.stages["replay"].items
         return Status(
             run=self.run_name,
+            env=self.config.env.id,
             written_at=time.time(),
             driver=self._driver,
             state=ending or self._state(workers),
@@ -74,7 +75,7 @@ class Observer:
             replay_bytes=progress.replay_bytes,
             weight_lag=progress.weight_lag,
             epsilon=progress.epsilon,
-            score=progress.recent_mean("score"),
+            score=progress.recent_mean("score") if self.config.env.is_flappy else None,
             reward=progress.recent_mean("reward"),
             latest_skill=progress.latest_skill,
             best_skill=progress.best_skill,

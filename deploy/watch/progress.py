@@ -16,7 +16,7 @@ from common.reports import (
     LearnerReport,
     ReplayReport,
 )
-from common.skill import Skill
+from common.skill import Merit, Skill
 from deploy.run.checkpoints import Resumed
 from deploy.runtime import ROLES, Heartbeat, Role, WorkerId
 
@@ -51,7 +51,7 @@ class Progress:
         self.weight_lag: int | None = None
         self.stages = dict.fromkeys(ROLES, Totals())
         self.recent_episodes = np.empty(0, EPISODE)
-        self.latest_skill: Skill | None = None
+        self.latest_skill: Merit | None = None
         self.best_skill = resumed.best.skill if resumed.best else None
         self.record = resumed.best.record if resumed.best else None
         self.best: Best | None = None
@@ -160,12 +160,13 @@ class Progress:
 
     def _absorb_evaluator(self, report: EvaluatorReport) -> int:
         for evaluation in report.evaluations:
-            self.latest_skill = evaluation.skill
+            merit = self.latest_skill = evaluation.skill
+            figures = merit._asdict() if isinstance(merit, Skill) else {"reward": merit.value}
             self.history["evaluations"].extend(
                 seconds=self.seconds,
                 decisions=evaluation.decisions,
                 updates=evaluation.updates,
-                **evaluation.skill._asdict(),
+                **{"pipes": None, "deaths": None, "reward": None} | figures,
             )
         if report.best is not None:
             self.best, self.best_skill, self.record = (

@@ -2,7 +2,8 @@
 
 from pydantic import BaseModel
 
-from common.skill import Skill
+from common.config import FLAPPY_BIRD
+from common.skill import Merit
 from deploy.run.claim import Holder
 from deploy.runtime import Role, WorkerInfo
 
@@ -21,6 +22,7 @@ class Stage(BaseModel):
 
 class Status(BaseModel):
     run: str
+    env: str = FLAPPY_BIRD
     state: str
     """starting, filling, training, paused, saving, or one of ENDED."""
     written_at: float
@@ -46,8 +48,8 @@ class Status(BaseModel):
     q: float | None
     score: float | None
     reward: float | None
-    latest_skill: Skill | None
-    best_skill: Skill | None
+    latest_skill: Merit | None
+    best_skill: Merit | None
     actors: int
     """Those that are running."""
     actors_wanted: int

@@ -23,6 +23,7 @@ def flapx_command() -> str:
 
 def introduction(run_dir: str, config: Config, metrics_url: str) -> str:
     game = "the simulator" if config.env.simulated else "the real game"
+    game = game if config.env.is_flappy else config.env.id
     return (
         f"run:     {run_dir}\n"
         f"setup:   {config.env.observation} from {game}, {config.actors} x {config.actor.games} "

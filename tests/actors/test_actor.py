@@ -34,3 +34,18 @@ def test_windows_can_stop_before_a_random_action():
     plain = share_of_whole_windows(**random, learner__stop_at_random=False)
     assert share_of_whole_windows(**random) < plain - 0.1
     assert share_of_whole_windows(**greedy) > 0.8
+
+
+def test_an_actor_that_was_idle_plays_with_the_newest_weights():
+    system = train(wire(make_config(**TINY)), 10)
+    for _ in range(200):  # until it is refused a turn
+        system.actor.step()
+    store, before = system.replay.store, system.replay.store.keys.stop
+    for _ in range(200):
+        system.trainer.step()
+    newest = system.board.fetch(None).id.version
+    for _ in range(10):
+        system.actor.step()
+    assert (
+        newest > 20 and store.transitions(range(before, store.keys.stop))["version"][-1] == newest
+    )

@@ -27,7 +27,10 @@ def save_agent(directory, config):
 def bare_game(config):
     mode = "rgb_array" if config.env.observation == "pixels" else None
     return gymnasium.make(
-        "FlappyBird-v0", use_lidar=False, render_mode=mode, disable_env_checker=True
+        "FlappyBird-v0",
+        use_lidar=config.env.observation == "lidar",
+        render_mode=mode,
+        disable_env_checker=True,
     )
 
 
@@ -38,8 +41,9 @@ def bare_game(config):
         make_config("state", env__observation="state5", env__action_rule="hold", env__frame_skip=4),
         make_config("pixels", env__size=48, env__crop="10,400,20,260", env__threshold=9),
         make_config("pixels", env__frame_max=True, env__subtract_background=False),
+        make_config("lidar"),
     ],
-    ids=["state12", "state5 hold", "cropped", "frame max"],
+    ids=["state12", "state5 hold", "cropped", "frame max", "lidar"],
 )
 def test_frame_by_frame_it_sees_and_does_what_it_did_in_training(tmp_path, config):
     save_agent(tmp_path, config)

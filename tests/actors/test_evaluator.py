@@ -7,7 +7,7 @@ from actors.envs.games import Outcome
 from actors.evaluator import Evaluator
 from common.messages import Weights, WeightsId
 from common.networks import QNetwork
-from common.skill import Skill
+from common.skill import Returns, Skill
 from deploy.serial import Board, Inline
 from tests.helpers import Chain, make_config
 
@@ -77,3 +77,32 @@ def test_the_last_weights_are_judged_within_that_share():
     bench = Bench(evaluator__share=0.01, learner__batch_size=1)
     bench.evaluator.judge_last(replace(bench.weights, decisions=20_000))
     assert bench.evaluator.report().best.skill == (pytest.approx(200, abs=1), 0)
+
+
+class Paid(Chain):
+    """Two games that earn `pay` with each decision; one lasts 1 decision and the other 9."""
+
+    pay = 1.0
+
+    def step(self, actions):
+        playing = self.age < [1, 9]
+        self.age += 1
+        seen, ended = np.zeros((2, 3), np.float32), self.age == [1, 9]
+        return Outcome(
+            seen, self.pay * playing, 1 * playing, 0 * ended, ended, ended & False, ended
+        )
+
+
+def test_in_another_environment_a_round_is_one_whole_episode_of_each_game():
+    config = make_config("vector", env__id="Paid-v0", network__width=4)
+    games = Paid(2)
+    evaluator = Evaluator(config, Chain.SPEC, games, Board(), Inline())
+    weights = Weights(WeightsId(0, 0), 0, QNetwork(config, Chain.SPEC).export_arrays())
+
+    def best(pay):
+        games.pay = pay
+        evaluator.judge_last(weights)
+        return evaluator.report().best
+
+    assert best(1.0).skill == Returns(2, 10, 82)
+    assert best(0.9) and not best(-2.0)

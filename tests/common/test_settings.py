@@ -11,8 +11,10 @@ NAMES = [name for name, _ in settings.setting_fields()]
 
 @pytest.mark.parametrize("preset", settings.preset_names())
 def test_every_preset_survives_being_saved(preset):
-    config = settings.from_preset({"preset": preset})
+    other = {"env.id": "Other-v0"} if preset in ("vector", "image") else {}
+    config = settings.from_preset({"preset": preset} | other)
     assert settings.build(settings.as_layer(config)) == config
+    assert settings.from_preset({"preset": preset} | other, gpu=True).env == config.env
 
 
 def test_a_budget_replaces_both_earlier_ones():
@@ -39,7 +41,7 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ("--learner.target sarsa2", "expected-sarsa"),
         ("--learner.batchsize 3", "did you mean learner.batch_size?"),
         ("--lr 3", "did you mean learner.lr?"),
-        ("--preset pixel", "dqn, pixels, state"),
+        ("--preset pixel", "lidar, pixels, state"),
         ("--env.crop 0,600,0,288", "env.crop"),
         ("--env.crop 1,2", "env.crop"),
         ("--env.size 64,16,2", "env.size"),
@@ -49,6 +51,17 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ("--env.frame-max true --env.backend simulator", "env.frame_max"),
         ("--preset state --env.threshold 9", "env.threshold"),
         ("--env.observation state12", "network.kind"),
+        ("--network.kind nowhere:net", "network.kind: cannot import 'nowhere'"),
+        ("--learner.target math:soft", "math has no function 'soft'"),
+        ("--preset vector", "give an env.id"),
+        ("--env.id CartPol-v1", "CartPole"),
+        ("--env.id nowhere:Own-v0", "cannot import 'nowhere'"),
+        ("--env.id Pendulum-v1", "Box action space"),
+        ("--env.id Blackjack-v1", "Tuple observation space"),
+        ("--env.id FrozenLake-v1", "Discrete observation space"),
+        ("--env.id CartPole-v1 --preset state", "leave out the preset"),
+        ("--env.id CartPole-v1 --preset image", "shows no image"),
+        ("--env.id CartPole-v1 --explore.flap-chance 0.1", "only for Flappy Bird"),
         ("--reward.pipe 1", "learner.loss"),
         ("--replay.band 10", "replay.band"),
         ("--replay.capacity 100", "replay.capacity"),

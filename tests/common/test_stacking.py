@@ -1,10 +1,8 @@
 import numpy as np
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.stacking import FrameStack, gather_stacks
-from learner.mirror import gather_with_torch
 
 
 @settings(max_examples=30)
@@ -21,7 +19,6 @@ def test_both_gathers_equal_plain_indexing(depth, shape, dtype):
     )
     expected = np.moveaxis(frames[slots], 1, -1)
     assert np.array_equal(gather_stacks(frames, slots), expected)
-    assert np.array_equal(gather_with_torch(torch.tensor(frames), torch.tensor(slots)), expected)
 
 
 def test_a_stack_never_spans_a_reset():

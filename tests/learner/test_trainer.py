@@ -56,8 +56,10 @@ def test_state_from_mid_training_loads_safely_on_a_cpu_and_restores_everything(o
     assert not torch.equal(state["online"]["head.weight"], state["target"]["head.weight"])
 
 
+@pytest.mark.parametrize("ring_on_device", [False, True])
 @pytest.mark.parametrize("device", DEVICES)
-def test_prepared_batches_equal_ones_assembled_plainly(device, monkeypatch):
+def test_prepared_batches_equal_ones_assembled_plainly(device, ring_on_device, monkeypatch):
+    monkeypatch.setattr(mirror, "frames_fit_on_device", lambda *_: ring_on_device)
     monkeypatch.setattr(supply, "GROUP_BYTES", 24 * 2048)  # groups that straddle batches
     system = train(wire(tiny("pixels", learner__precision="fp32", learner__device=device)), 10)
     rule, server = system.trainer.rule, system.replay

@@ -76,6 +76,32 @@ def test_states_over_hundreds_of_pipes(observation):
     assert best >= 200
 
 
+@pytest.mark.parametrize("player", [sloppy_pilot(), random_player(0.06), random_player(0.5)])
+def test_float64_rays_and_their_penalty_equal_the_bare_package(player):
+    env = gymnasium.make("FlappyBird-v0", disable_env_checker=True)
+    config = EnvConfig(observation="lidar", frame_skip=1)
+    games, guide = SimulatedGames(config, [7], np.float64), SimulatedGames(state_twin(config), [7])
+    assert games.reset(np.arange(1))[0].tolist() == env.reset(seed=7)[0].tolist()
+    states, penalties = guide.reset(np.arange(1)), 0
+    for _ in range(700):
+        actions = player(states)
+        outcome, states = games.step(actions), guide.step(actions).observations
+        rays, reward, died, _, _ = env.step(actions[0])
+        assert outcome.observations[0].tolist() == rays.tolist()
+        assert (outcome.rewards[0], outcome.died[0]) == (reward, died)
+        penalties += reward == -0.5 and states[0, 9] > 0
+        if died:
+            states = guide.reset(np.arange(1))
+            assert games.reset(np.arange(1))[0].tolist() == env.reset()[0].tolist()
+    assert penalties
+
+
+@pytest.mark.parametrize("pipe_gap", [25, 131, 230])
+def test_rays_with_other_gaps_and_skipped_frames(pipe_gap):
+    config = EnvConfig(observation="lidar", pipe_gap=pipe_gap)
+    assert compare(config, [1], sloppy_pilot(), 120) != (0, 0)
+
+
 def test_pictures_over_hundreds_of_pipes():
     config = EnvConfig(frame_skip=2, pipe_gap=130)
     best, _ = compare(config, [1], lambda states: pilot(states + np.eye(12)[9] * 0.03), 4_000, 2)

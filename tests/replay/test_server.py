@@ -16,6 +16,7 @@ from deploy.serial import Board, Inline
 from learner.supply import Supply
 from replay import server as server_module
 from replay.server import ReplayServer
+from replay.turns import Turns
 from tests.helpers import TINY, make_config, train, wire
 
 SPEC = Spec((4,), "float32", (0.5, 0.5))
@@ -252,3 +253,17 @@ def test_turns_are_given_only_for_the_room_that_there_is_until_they_are_forgotte
         server.turns.age()
         assert not server.ask_turn(0).accepted
         server.turns.age()
+
+
+def test_spare_turns_let_more_chunks_be_under_way():
+    turns = Turns()
+    for actor in (0, 0, 1, 2):
+        turns.begin(actor)
+    turns.age()
+    turns.end(0)
+    turns.end(7)  # of an actor that has had none
+    assert turns.counted == 3
+    turns.spare = 2
+    assert turns.counted == 1
+    turns.age()
+    assert turns.counted == 0

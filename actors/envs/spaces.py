@@ -1,0 +1,126 @@
+"""Any other Gymnasium environment: what its spaces say, and how its observations are prepared."""
+
+from functools import cache
+from math import prod
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from gymnasium.wrappers import TimeLimit
+
+from common import plugins
+from common.config import EnvConfig
+from common.errors import InputError, last_line
+from common.spec import Spec
+
+CHANNELS = (1, 3, 4)
+LEAST_SIDE, LARGEST_DEFAULT_SIDE = 16, 84  # a smaller grid is taken as a vector
+MOST_VALUES, MOST_ACTIONS = 65_536, 4096
+UNBOUNDED = 1e6  # many spaces give the largest float for "no bound"
+LONGEST_EPISODE = 10_000  # frames, where the environment sets no limit of its own
+
+
+def make_other_env(env_id: str, frame_limit: int = 0, render: bool = False) -> gymnasium.Env:
+    if plugins.is_own(env_id):
+        plugins.import_own(env_id, "env.id")
+    options: dict[str, Any] = {"render_mode": "rgb_array"} if render else {}
+    try:
+        env = gymnasium.make(env_id, frame_limit or None, disable_env_checker=True, **options)
+    except Exception as error:
+        raise InputError(f"env.id: cannot make {env_id!r}: {last_line(error)}") from error
+    return env if env.spec and env.spec.max_episode_steps else TimeLimit(env, LONGEST_EPISODE)
+
+
+@cache
+def _spaces(env_id: str) -> tuple[Box, Discrete]:
+    with make_other_env(env_id) as env:
+        seen, actions = env.observation_space, env.action_space
+    if not isinstance(actions, Discrete):
+        raise InputError(
+            f"env.id: {env_id} has a {type(actions).__name__} action space; "
+            "Q-learning needs a Discrete one"
+        )
+    if not isinstance(seen, Box):
+        raise InputError(
+            f"env.id: {env_id} has a {type(seen).__name__} observation space; it needs a Box of "
+            "values or pixels, as gymnasium.wrappers.FlattenObservation makes"
+        )
+    if actions.n > MOST_ACTIONS:
+        raise InputError(f"env.id: {env_id} has {actions.n:,} actions, over {MOST_ACTIONS:,}")
+    return seen, actions
+
+
+def _is_bounded(space: Box) -> np.ndarray:
+    low, high = space.low.astype(float), space.high.astype(float)
+    return (low > -UNBOUNDED) & (high < UNBOUNDED) & (low < high)
+
+
+def _picture_sides(space: Box) -> tuple[int, ...] | None:
+    sides = space.shape
+    if len(sides) == 3:
+        sides = sides[:2] if sides[2] in CHANNELS else sides[1:] if sides[0] in CHANNELS else ()
+    return (
+        sides if len(sides) == 2 and min(sides) >= LEAST_SIDE and _is_bounded(space).all() else None
+    )
+
+
+def suitable_settings(env_id: str) -> dict[str, Any]:
+    if (sides := _picture_sides(_spaces(env_id)[0])) is None:
+        return {"preset": "vector"}
+    return {"preset": "image", "env.size": [min(side, LARGEST_DEFAULT_SIDE) for side in sides]}
+
+
+def other_spec(config: EnvConfig) -> Spec:
+    seen, actions = _spaces(config.id)
+    policy = (1 / int(actions.n),) * int(actions.n)
+    source: dict[str, Any] = {"source_shape": seen.shape, "first_action": int(actions.start)}
+    if config.observation == "image":
+        if _picture_sides(seen) is None:
+            raise InputError(
+                f"env.observation: {config.id} shows no image, but {seen.shape} values"
+            )
+        levels = float(seen.low.min()), float(seen.high.max())
+        return Spec(config.size, "uint8", policy, scale=(1 / 255,), levels=levels, **source)
+    if not 0 < prod(seen.shape) <= MOST_VALUES:
+        raise InputError(
+            f"env.id: {config.id} shows a Box of shape {seen.shape}, which is neither a bounded "
+            f"image nor 1 to {MOST_VALUES:,} values"
+        )
+    # A value with bounds is spread over -2 to 2; one without is left as it is.
+    bounded = _is_bounded(seen).ravel()
+    low, high = (
+        np.where(bounded, bound.ravel().astype(float), neutral)
+        for bound, neutral in ((seen.low, -2), (seen.high, 2))
+    )
+    center, scale = ((low + high) / 2).tolist(), (4 / (high - low)).tolist()
+    return Spec((len(center),), "float32", policy, tuple(center), tuple(scale), **source)
+
+
+class OtherObserver:
+    """Flattens a vector; makes an image gray, and resizes it."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self.input_shape = spec.source_shape
+
+    def reset(self) -> None:
+        """It remembers nothing."""
+
+    def __call__(self, seen: np.ndarray) -> np.ndarray:
+        if self._spec.dtype == "float32":
+            return np.array(seen, np.float32).ravel()
+        import cv2
+
+        image, (low, high) = np.asarray(seen), self._spec.levels
+        if image.dtype != np.uint8 or (low, high) != (0, 255):
+            levels = (image.astype(np.float32) - low) * (255 / (high - low))
+            image = levels.round().clip(0, 255).astype(np.uint8)
+        if image.ndim == 3:
+            image = image if image.shape[2] in CHANNELS else np.moveaxis(image, 0, 2)
+            # Four channels are as likely a stack of frames as a picture with alpha.
+            is_rgb = image.shape[2] == 3
+            image = (
+                cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if is_rgb else image.mean(2).astype("u1")
+            )
+        return cv2.resize(image, self._spec.shape[::-1], interpolation=cv2.INTER_AREA)

@@ -1,0 +1,68 @@
+"""How fast replay can supply a learner, and from how many actors. About 6 minutes, on Linux.
+
+    make supply [ARGS="process ray crowd workers"]
+
+Results are kept in benchmarks/results, so a second try resumes.
+"""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib import import_module
+from multiprocessing import get_context
+from statistics import median
+from typing import Any
+
+from benchmarks.results import remembered
+
+PICTURES, CAPACITY, ROUNDS = ("64x16x2", "84x84x4"), 200_000, 3
+
+
+def _call(module: str, *arguments: Any) -> dict[str, Any]:
+    if module in ("in_process", "workers"):
+        return import_module(f"benchmarks.supply.{module}").measure(*arguments)
+    from deploy.on_ray.private_head import private_ray
+
+    with private_ray():
+        return import_module(f"benchmarks.supply.{module}").measure(*arguments)
+
+
+def result(module: str, *arguments: Any, round_: int = 0) -> dict[str, Any]:
+    def in_a_new_process() -> dict[str, Any]:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            return pool.submit(partial(_call, module, *arguments)).result()
+
+    return remembered("-".join(map(str, ["supply", module, *arguments, round_])), in_a_new_process)
+
+
+def process() -> None:
+    cases = [(who, picture, CAPACITY) for picture in PICTURES for who in ("flapx", "cpprb")]
+    cases.insert(1, ("flapx", PICTURES[0], 10 * CAPACITY))
+    rounds = [[result("in_process", *case, round_=r) for case in cases] for r in range(ROUNDS)]
+    for case, *results in zip(cases, *rounds, strict=True):
+        figures = (f"{name} {median(one[name] for one in results):,.0f}" for name in results[0])
+        print(*case, *figures, sep="  ")
+
+
+def ray() -> None:
+    for picture in PICTURES:
+        for name, (rate, cost) in result("through_ray", picture).items():
+            print(f"{picture}: {name} {rate:,.0f}/s, {cost:.2f} us of the server each")
+
+
+def crowd() -> None:
+    for actors, play_seconds in ((5, 0.02), (500, 0.02), (500, 10)):
+        print(f"{actors} actors, {play_seconds} s a chunk: {result('crowd', actors, play_seconds)}")
+
+
+def workers() -> None:
+    for case in zip(PICTURES, ("band-cnn", "nature-cnn"), strict=True):
+        print(*case, result("workers", *case))
+
+
+PARTS: dict[str, Callable[[], None]] = {f.__name__: f for f in (process, ray, crowd, workers)}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

@@ -1,0 +1,119 @@
+"""The real server and learner, with hundreds of actors that sleep instead of playing."""
+
+import threading
+import time
+from dataclasses import replace
+from math import ceil
+from statistics import median
+from typing import Any
+
+import psutil
+import ray
+
+from actors.envs.observations import game_spec
+from benchmarks.supply.recording import on_repeat, pixel_config, recorded_chunks
+from benchmarks.supply.server import PinnedServer
+from common.messages import Chunk, Weights
+from deploy.background import Calls
+from deploy.on_ray.priority import give_way
+from deploy.on_ray.proxy import HubProxy
+from deploy.workers import flush_denormals, use_threads
+from learner.trainer import Trainer
+
+PROCESSES, SETTLING_SECONDS, SECONDS = 5, 15, 30
+
+
+@ray.remote(num_cpus=0)
+class Troupe:
+    """Each of its actors is a thread that makes a real actor's calls."""
+
+    def __init__(self, proxy: HubProxy, chunks: list[Chunk], actors: range, play: float) -> None:
+        give_way()
+        self._queued: set[int] = set()
+        self._active: set[int] = set()
+        for actor in actors:
+            arguments = proxy, chunks, actor, play
+            threading.Thread(target=self._act, args=arguments, daemon=True).start()
+
+    def _act(self, proxy: HubProxy, chunks: list[Chunk], actor: int, play: float) -> None:
+        while (weights := proxy.fetch(None, wait=True)) is None:
+            pass
+        known = weights.id
+        for chunk in on_repeat(chunks, actor):
+            proxy.ask_turn(actor)
+            known = weights.id if (weights := proxy.fetch(known)) else known
+            time.sleep(play)
+            transitions = chunk.transitions.copy()
+            transitions["version"] = known.version
+            self._queued.add(actor)
+            proxy.insert(replace(chunk, transitions=transitions))
+            self._queued.remove(actor)
+            self._active.add(actor)
+
+    def census(self) -> tuple[int, set[int], int]:
+        active, self._active = self._active, set()
+        return len(self._queued), active, psutil.Process().memory_info().rss
+
+
+class TimedBoard:
+    def __init__(self, proxy: HubProxy) -> None:
+        self._proxy = proxy
+        self.cpu_seconds: list[float] = []
+
+    def publish(self, weights: Weights) -> None:
+        started = time.thread_time()
+        self._proxy.publish(weights)
+        self.cpu_seconds.append(time.thread_time() - started)
+
+
+def measure(actors: int, play_seconds: float) -> dict[str, Any]:
+    """Where there are two figures, they are the highest of each half of the time."""
+    use_threads(1)
+    flush_denormals(True)
+    config = pixel_config("64x16x2", {"actor.games": 64, "replay.capacity": 100_000})
+    chunks, server, calls = recorded_chunks(config, 20_000), PinnedServer(config), Calls()
+    troupes = [
+        Troupe.remote(server.proxy, chunks, range(first, actors, PROCESSES), play_seconds)
+        for first in range(PROCESSES)
+    ]
+    ray.get([troupe.census.remote() for troupe in troupes])
+    board: Any = TimedBoard(server.proxy)
+    trainer = Trainer(config, game_spec(config), 0, server.proxy, board, calls)
+    rows, active = [], set()
+    with server.polled():
+        for _ in range(SETTLING_SECONDS + SECONDS):
+            updates, published, started = trainer.updates, len(board.cpu_seconds), time.monotonic()
+            while (elapsed := time.monotonic() - started) < 1:
+                calls.returned.clear()
+                trainer.step() or calls.returned.wait(0.05)
+            queued, played, memory = zip(
+                *ray.get([t.census.remote() for t in troupes]), strict=True
+            )
+            rows.append(
+                {
+                    "server MB": server.process.memory_info().rss / 1e6,
+                    "actors MB": sum(memory) / 1e6,
+                    "learner MB": psutil.Process().memory_info().rss / 1e6,
+                    "chunks queued": sum(queued),
+                    "weight lag": trainer.updates - (server.report.newest_version or 0),
+                    "updates/s": (trainer.updates - updates) / elapsed,
+                    "published": published,
+                }
+            )
+            active = active.union(*played) if len(rows) > SETTLING_SECONDS else active
+        flush_denormals(False)
+        while not trainer._prefetcher.ready:  # a call to a server that is gone would never end
+            time.sleep(0.05)
+        calls.shutdown()
+        for troupe in troupes:
+            ray.kill(troupe)
+    rows = rows[SETTLING_SECONDS:]
+    halves = rows[: SECONDS // 2], rows[SECONDS // 2 :]
+    names = list(rows[0])[:-2]
+    return {name: [ceil(max(row[name] for row in half)) for half in halves] for name in names} | {
+        "actors that played": len(active),
+        "updates/s": round(median(row["updates/s"] for row in rows)),
+        "learner's ms to publish": round(
+            1e3 * median(board.cpu_seconds[rows[0]["published"] :]), 2
+        ),
+    }

@@ -1,0 +1,82 @@
+"""What one replay server takes in and gives out, each measured apart."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
+import torch
+
+from actors.envs.observations import game_spec
+from benchmarks.supply.recording import UNLIMITED, on_repeat, pixel_config, recorded_chunks
+from benchmarks.supply.server import PinnedServer
+from common.messages import Feedback, Request
+from learner.prefetch import Prefetcher
+from learner.supply import Supply
+
+SECONDS, FEEDERS = 5.0, 4
+
+
+def _rate(server: PinnedServer, *workers: Callable[[], int]) -> tuple[float, float]:
+    """Items a second, and the server's microseconds for each."""
+    started, cpu = time.perf_counter(), server.cpu_seconds
+
+    def repeat(work: Callable[[], int]) -> int:
+        done = 0
+        while time.perf_counter() - started < SECONDS:
+            done += work()
+        return done
+
+    with ThreadPoolExecutor(len(workers)) as pool:
+        done = sum(pool.map(repeat, workers))
+    return done / (time.perf_counter() - started), 1e6 * (server.cpu_seconds - cpu) / done
+
+
+def measure(picture: str) -> dict[str, tuple[float, float]]:
+    torch.set_num_threads(1)
+    config, rng = pixel_config(picture, UNLIMITED), np.random.default_rng(0)
+    chunks, server = recorded_chunks(config), PinnedServer(config)
+    proxy, request = server.proxy, Request(0, 0)
+
+    def feeder(actor: int) -> Callable[[], int]:
+        stream = on_repeat(chunks, actor)
+
+        def feed() -> int:
+            proxy.ask_turn(actor)
+            proxy.fetch(None)
+            proxy.insert(chunk := next(stream))
+            return len(chunk.transitions)
+
+        return feed
+
+    def take_samples() -> int:
+        """All that the host of a GPU learner has to do: the GPU gathers the stacks."""
+        nonlocal request
+        delivery = proxy.sample(request)
+        seen = delivery.blocks[-1].end if delivery.blocks else request.frames_seen
+        keys = delivery.samples.keys if delivery.samples else np.empty(0, int)
+        request = Request(0, seen, Feedback(keys, rng.random(keys.shape, np.float32)))
+        return keys.size
+
+    def take_batches() -> int:
+        if (samples := prefetcher.take()[0].samples) is None:
+            return 0
+        prefetcher.give(Feedback(samples.keys, rng.random(samples.keys.shape, np.float32)))
+        return samples.keys.size
+
+    with server.polled(), ThreadPoolExecutor(1) as background:
+        filling = config.replay.capacity // len(chunks[-1].transitions) + 1
+        for chunk in islice(on_repeat(chunks, FEEDERS), filling):
+            proxy.insert(chunk)
+        results = {"transitions": _rate(server, *map(feeder, range(FEEDERS)))}
+        while not take_samples():  # the frames come first
+            pass
+        results["samples"] = _rate(server, take_samples)
+        supply = Supply(config, game_spec(config), lambda stacks: torch.empty(len(stacks), 2))
+        prefetcher = Prefetcher(proxy, supply, background)
+        while not take_batches():
+            pass
+        results["batches"] = _rate(server, take_batches)
+        background.shutdown()
+    return results

@@ -1,0 +1,115 @@
+"""What `flapx evaluate` found, as text, as a comparison and as plain data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from actors.agent import Agent
+from actors.scoring import Score
+from common.config import EnvConfig
+from common.skill import Merit, Skill
+
+QUANTILES = {"min": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def tally(merit: Merit) -> str:
+    if isinstance(merit, Skill):
+        return f"{_count(merit.pipes, 'pipe')}, {_count(merit.deaths, 'death')}"
+    return _count(merit.episodes, "episode")
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    name: str
+    agent: Agent
+    score: Score
+    backend: str
+    seed: int
+    max_pipes: int | None
+    seconds: float
+    interrupted: bool
+
+    @property
+    def measure(self) -> str:
+        return "score" if self.agent.config.env.is_flappy else "reward"
+
+    @property
+    def spread(self) -> dict[str, float]:
+        """Each figure is one that an episode had. Empty if none ended."""
+        values = self.score.episodes[self.measure]
+        return {
+            name: np.quantile(values, share, method="inverted_cdf").item()
+            for name, share in QUANTILES.items()
+            if len(values)
+        }
+
+    @property
+    def setting(self) -> str:
+        env = self.agent.config.env
+        game = "the real game" if self.backend == "real" else "the simulator"
+        if env.pipe_gap != EnvConfig().pipe_gap:
+            game += f" with a gap of {env.pipe_gap}"
+        return f"on {game if env.is_flappy else env.id}{' (interrupted)' * self.interrupted}"
+
+    def as_dict(self) -> dict[str, Any]:
+        merit, episodes = self.score.skill, self.score.episodes
+        report = {
+            "checkpoint": str(self.agent.source.folder),
+            "episodes": len(episodes),
+            "mean_reward": float(episodes["reward"].mean()) if len(episodes) else None,
+            "interval": merit.interval if len(episodes) else None,
+            "spread": self.spread,
+            "seed": self.seed,
+            "seconds": round(self.seconds, 2),
+            "interrupted": self.interrupted,
+        }
+        if not isinstance(merit, Skill):
+            return report | {"env": self.agent.config.env.id}
+        return report | {
+            **merit._asdict(),
+            "pipes_per_death": merit.pipes_per_death,
+            "mean_score": float(episodes["score"].mean()),
+            "best_score": int(episodes["score"].max()),
+            "game": self.backend,
+            "pipe_gap": self.agent.config.env.pipe_gap,
+            "max_pipes": self.max_pipes,
+        }
+
+    def __str__(self) -> str:
+        merit, episodes = self.score.skill, self.score.episodes
+        played = tally(merit)
+        spread = ", ".join(f"{name} {value:,.6g}" for name, value in self.spread.items())
+        if isinstance(merit, Skill):
+            played += f" in {_count(len(episodes), 'episode')}"
+            played += f" of up to {self.max_pipes:,} pipes" if self.max_pipes else ""
+            if alive := len(episodes) - merit.deaths:
+                spread += f" ({alive:,} ended with the bird alive)"
+            spread += f"; mean reward {episodes['reward'].mean():,.1f}"
+        return (
+            f"{merit}\n{played}, {self.setting}\n{self.measure}s: {spread or 'none'}\n"
+            f"agent: {self.agent.source.folder}"
+        )
+
+
+def compare(cards: list[Scorecard]) -> str:
+    """The best first."""
+    rows = [["run", "episodes", *QUANTILES, ""]]
+    settings = {card.setting for card in cards}
+    for card in sorted(cards, key=lambda card: (not card.spread, -card.score.skill.value)):
+        spread = [f"{value:,.6g}" for value in card.spread.values()] or ["-"] * len(QUANTILES)
+        verdict = f"{card.score.skill}{f', {card.setting}' * (len(settings) > 1)}"
+        rows.append([card.name, f"{len(card.score.episodes):,}", *spread, verdict])
+    first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths), verdict]).rstrip()
+        for name, *cells, verdict in rows
+    ]
+    card = cards[0]
+    cap = f" of up to {card.max_pipes:,} pipes" if card.max_pipes else ""
+    where = f", {card.setting}" * (len(settings) == 1)
+    return "\n".join([f"{card.measure}s{cap}, from seed {card.seed}{where}", *lines])

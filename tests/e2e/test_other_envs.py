@@ -1,0 +1,67 @@
+"""Other environments and a user's own code, through the commands."""
+
+import json
+import re
+import shlex
+
+import gymnasium
+import pytest
+
+from actors.agent import load_agent
+from deploy.cli import main
+from tests.e2e.harness import ROOT, LiveRun, scrape
+
+FLAPPY_WORDS = re.compile(r"pipe|flap(?!x)|bird|death(?! = 0)|near.miss", re.IGNORECASE)
+EXAMPLES = re.findall(r"^flapx (train .*)$", (ROOT / "docs/extending.md").read_text(), re.MULTILINE)
+
+
+def evaluate(capsys, *arguments):
+    capsys.readouterr()
+    assert main(["evaluate", *map(str, arguments)]) == 0
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", EXAMPLES)
+def test_the_manual_s_examples_learn(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    assert main([*shlex.split(command), "--serial", "--run-dir", str(tmp_path)]) == 0
+    report = json.loads(evaluate(capsys, tmp_path, "--episodes", 24, "--json"))
+    # At random, Catch earns -0.75 and CartPole 22.
+    assert report["mean_reward"] > (0.5 if "Catch" in command else 80)
+
+
+def test_one_s_own_environment_runs_on_ray_and_nothing_speaks_of_flappy_bird(tmp_path, capsys):
+    flags = "--env.id", "examples.extensions:Catch-v0", "--evaluator.share", "1"
+    with LiveRun(tmp_path / "run", *flags) as run:
+        status = run.until(lambda status: status["best_skill"] and status["updates"])
+        metrics = scrape(status)
+        run.process.terminate()
+        run.wait()
+    assert -1 <= metrics["flapx_evaluation_reward/best"] <= 1
+    assert main(["status", str(run.directory)]) == 0
+    shown = [capsys.readouterr().out, run.output, (run.directory / "config.toml").read_text()]
+    shown += [evaluate(capsys, run.directory, *flags) for flags in ([], ["--json"])]
+    assert not FLAPPY_WORDS.findall("".join([*shown, *metrics]).replace(str(tmp_path), ""))
+
+
+def test_a_run_resumes_plays_in_a_loop_and_is_compared_on_the_same_seeds(tmp_path, capsys):
+    short, longer = tmp_path / "short", tmp_path / "[long]"
+    train = ["train", "--serial", "--env.id", "CartPole-v1", "--run-dir"]
+    for run in (short, longer):
+        assert main([*train, str(run), "--frames", "2000"]) == 0
+    assert main([*train, str(longer), "--frames", "12000", "--resume"]) == 0
+
+    agent, env, totals = load_agent(longer), gymnasium.make("CartPole-v1"), []
+    for seed in range(3, 8):
+        (seen, _), over = env.reset(seed=seed), False
+        agent.reset()
+        totals.append(0)
+        while not over:
+            seen, reward, ended, cut_off, _ = env.step(agent.act(seen))
+            totals[-1], over = totals[-1] + reward, ended or cut_off
+    flags = short, longer, "--episodes", 5, "--seed", 3
+    reports = json.loads(evaluate(capsys, *flags, "--json"))
+    assert list(reports[1]["spread"].values()) == sorted(totals)
+    best = max(zip(reports, (short, longer), strict=True), key=lambda pair: pair[0]["mean_reward"])
+    assert evaluate(capsys, *flags).splitlines()[2].startswith(str(best[1]))
+    assert main(["evaluate", str(short), "--max-pipes", "3"]) == 2
