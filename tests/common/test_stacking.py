@@ -11,7 +11,7 @@ from common.stacking import FrameStack, gather_stacks
     shape=st.sampled_from([(), (5,), (37, 41)]),
     dtype=st.sampled_from(["uint8", "float32"]),
 )
-def test_both_gathers_equal_plain_indexing(depth, shape, dtype):
+def test_gathering_equals_plain_indexing(depth, shape, dtype):
     rng = np.random.default_rng(0)
     frames, slots = (
         rng.integers(256, size=(9, *shape)).astype(dtype),

@@ -56,6 +56,7 @@ def test_state_from_mid_training_loads_safely_on_a_cpu_and_restores_everything(o
     assert not torch.equal(state["online"]["head.weight"], state["target"]["head.weight"])
 
 
+@pytest.mark.filterwarnings("ignore:The given NumPy array")  # a CPU never has its ring in torch
 @pytest.mark.parametrize("ring_on_device", [False, True])
 @pytest.mark.parametrize("device", DEVICES)
 def test_prepared_batches_equal_ones_assembled_plainly(device, ring_on_device, monkeypatch):

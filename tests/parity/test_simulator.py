@@ -81,18 +81,20 @@ def test_float64_rays_and_their_penalty_equal_the_bare_package(player):
     env = gymnasium.make("FlappyBird-v0", disable_env_checker=True)
     config = EnvConfig(observation="lidar", frame_skip=1)
     games, guide = SimulatedGames(config, [7], np.float64), SimulatedGames(state_twin(config), [7])
-    assert games.reset(np.arange(1))[0].tolist() == env.reset(seed=7)[0].tolist()
+    assert np.abs(games.reset(np.arange(1))[0] - env.reset(seed=7)[0]).max() < 3e-16
     states, penalties = guide.reset(np.arange(1)), 0
     for _ in range(700):
         actions = player(states)
         outcome, states = games.step(actions), guide.step(actions).observations
         rays, reward, died, _, _ = env.step(actions[0])
-        assert outcome.observations[0].tolist() == rays.tolist()
+        # The package squares with the C library's pow, which can be off in the last bit.
+        assert np.abs(outcome.observations[0] - rays).max() < 3e-16
+        assert outcome.observations[0].astype("f4").tolist() == rays.astype("f4").tolist()
         assert (outcome.rewards[0], outcome.died[0]) == (reward, died)
         penalties += reward == -0.5 and states[0, 9] > 0
         if died:
             states = guide.reset(np.arange(1))
-            assert games.reset(np.arange(1))[0].tolist() == env.reset()[0].tolist()
+            assert np.abs(games.reset(np.arange(1))[0] - env.reset()[0]).max() < 3e-16
     assert penalties
 
 
