@@ -68,7 +68,9 @@ def _picture_sides(space: Box) -> tuple[int, ...] | None:
 def suitable_settings(env_id: str) -> dict[str, Any]:
     if (sides := _picture_sides(_spaces(env_id)[0])) is None:
         return {"preset": "vector"}
-    return {"preset": "image", "env.size": [min(side, LARGEST_DEFAULT_SIDE) for side in sides]}
+    # At any other size, the CNNs' strides would leave the last rows and columns unseen.
+    size = [min(side + (4 - side) % 8, LARGEST_DEFAULT_SIDE) for side in sides]
+    return {"preset": "image", "env.size": size}
 
 
 def other_spec(config: EnvConfig) -> Spec:

@@ -43,10 +43,10 @@ def config_for(seen, actions=None, **given):
     ("seen", "shape"),
     [
         (Box(0, 255, (210, 160, 3), np.uint8), (84, 84)),
-        (Box(0, 255, (3, 40, 30), np.uint8), (40, 30)),
+        (Box(0, 255, (3, 40, 30), np.uint8), (44, 36)),
         (Box(0, 255, (4, 84, 84), np.uint8), (84, 84)),
         (Box(0, 1, (20, 100), np.uint8), (20, 84)),
-        (Box(-1, 1, (32, 32, 1), np.float32), (32, 32)),
+        (Box(-1, 1, (32, 32, 1), np.float32), (36, 36)),
     ],
     ids=str,
 )

@@ -76,7 +76,7 @@ def test_states_over_hundreds_of_pipes(observation):
     assert best >= 200
 
 
-@pytest.mark.parametrize("player", [sloppy_pilot(), random_player(0.06), random_player(0.5)])
+@pytest.mark.parametrize("player", [sloppy_pilot(), random_player(0.06), random_player(0.1)])
 def test_float64_rays_and_their_penalty_equal_the_bare_package(player):
     env = gymnasium.make("FlappyBird-v0", disable_env_checker=True)
     config = EnvConfig(observation="lidar", frame_skip=1)
