@@ -47,7 +47,9 @@ class FrameBlock:
 
     @classmethod
     def pack(cls, first: int, frames: np.ndarray) -> Self:
-        return cls(first, len(frames), zstandard.compress(frames.data, level=1))
+        packed = zstandard.compress(frames.data, level=1)
+        # That keeps a buffer as large as the frames themselves, so it is copied.
+        return cls(first, len(frames), bytes(memoryview(packed)))
 
     @property
     def end(self) -> int:
