@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from common import VERSION
 from common.errors import FlapxError
-from deploy.commands import cluster, evaluate, scale, status, train
+from deploy.commands import cluster, evaluate, play, scale, status, train
 from deploy.options import Parser
 
 COMMANDS = {
@@ -14,6 +14,7 @@ COMMANDS = {
     "status": status,
     "scale": scale,
     "evaluate": evaluate,
+    "play": play,
 }
 
 
