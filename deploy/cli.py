@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from common import VERSION
 from common.errors import FlapxError
-from deploy.commands import cluster, evaluate, play, scale, status, train
+from deploy.commands import cluster, evaluate, export, play, scale, status, train
 from deploy.options import Parser
 
 COMMANDS = {
@@ -15,6 +15,7 @@ COMMANDS = {
     "scale": scale,
     "evaluate": evaluate,
     "play": play,
+    "export": export,
 }
 
 
