@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from common import VERSION
 from common.errors import FlapxError
-from deploy.commands import cluster, evaluate, export, play, scale, status, train
+from deploy.commands import cluster, evaluate, export, play, plot, scale, status, train
 from deploy.options import Parser
 
 COMMANDS = {
@@ -16,6 +16,7 @@ COMMANDS = {
     "evaluate": evaluate,
     "play": play,
     "export": export,
+    "plot": plot,
 }
 
 

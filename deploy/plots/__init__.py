@@ -1,0 +1,1 @@
+"""Draws and exports the histories of runs. Nothing here imports torch or Ray."""
