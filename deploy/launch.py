@@ -28,10 +28,10 @@ from deploy.watch.progress import Progress
 log = logging.getLogger("flapx")
 
 
-def train(plan: Plan, site: Site) -> bool:
-    """Returns whether the run has reached its budget."""
+def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
+    """Returns whether the run has reached its budget. By default, signals stop it."""
     spec = game_spec(plan.config)
-    _require_own_functions(plan.config)
+    require_own_functions(plan.config)
     with ExitStack() as stack:
         enter = stack.enter_context
         display = Display()
@@ -54,7 +54,7 @@ def train(plan: Plan, site: Site) -> bool:
         resumed = checkpoints.load(run, plan.resume) if plan.resume else checkpoints.Resumed()
         progress = Progress(resumed)
         if not progress.has_spent(config):
-            stop = enter(StopSignal())
+            stop = stop or enter(StopSignal())
             record.write(run, plan, config, claim.start)
             log.info("%s", summary.introduction(plan.run_dir, config, exporter.url))
             with site.open(config, spec) as runtime, display:
@@ -82,7 +82,7 @@ def train(plan: Plan, site: Site) -> bool:
         return progress.has_spent(config)
 
 
-def _require_own_functions(config: Config) -> None:
+def require_own_functions(config: Config) -> None:
     """A misspelt one is found before the run directory is made."""
     for setting in ("network.kind", "learner.target"):
         if plugins.is_own(name := settings.as_layer(config)[setting]):
