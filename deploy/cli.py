@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from common import VERSION
 from common.errors import FlapxError
-from deploy.commands import cluster, evaluate, export, play, plot, scale, status, train
+from deploy.commands import cluster, evaluate, export, play, plot, scale, status, sweep, train
 from deploy.options import Parser
 
 COMMANDS = {
@@ -17,6 +17,7 @@ COMMANDS = {
     "play": play,
     "export": export,
     "plot": plot,
+    "sweep": sweep,
 }
 
 

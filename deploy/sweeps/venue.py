@@ -1,0 +1,42 @@
+"""Where a sweep takes place, and whether it can."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import psutil
+
+from common.errors import InputError
+from common.storage import PARTIAL_SUFFIX, Folder
+from deploy.machine import Machine, require_memory
+from deploy.plan import make_job_plan
+from deploy.sweeps import index
+from deploy.sweeps.design import Trial
+
+
+@dataclass(frozen=True)
+class Venue:
+    run_dir: str
+    """As the user would type it."""
+    cluster: bool
+    parallel: int | None
+    gpu_share: float
+
+    def folder(self) -> Folder:
+        """Refuses a place where trials would be lost, or would mix with something else."""
+        folder = Folder.at(self.run_dir)
+        names = [name for name in folder.names() if not name.endswith(PARTIAL_SUFFIX)]
+        if index.FILE not in names and set(names) - {"claims"}:
+            raise InputError(f"{folder} is not empty, and holds no sweep; choose another --run-dir")
+        make_job_plan(f"{self.run_dir if self.cluster else folder}/TRIAL", None, {})
+        return folder
+
+    def require_memory(self, trials: Sequence[Trial]) -> None:
+        """A cluster's nodes are not known yet, so there each trial checks its own."""
+        if self.cluster:
+            return
+        largest = max((trial.variant for trial in trials), key=lambda each: each.replay_bytes)
+        machine = Machine(cores=1, memory=psutil.virtual_memory().total, has_gpu=False)
+        try:
+            require_memory(machine, largest.replay_bytes, processes=1)
+        except InputError as error:
+            raise InputError(f"{error}; in the trial {largest.label}") from error
