@@ -9,6 +9,7 @@ from common.config import Config
 from common.protocols import Replay, WeightBoard, Worker
 from common.skill import Merit
 from common.spec import Spec
+from deploy.heap import keep_freed_memory
 from deploy.runtime import EVALUATOR, LEARNER, Origins, WorkerId
 
 
@@ -16,6 +17,7 @@ def use_threads(count: int) -> None:
     import torch
 
     torch.set_num_threads(count)
+    keep_freed_memory()
 
 
 def flush_denormals(flush: bool) -> None:

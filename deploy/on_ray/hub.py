@@ -12,7 +12,6 @@ from common.config import MOST_ACTORS, Config
 from common.messages import Chunk, Counts, Delivery, Receipt, Request, Weights, WeightsId
 from common.spec import Spec
 from deploy.heap import HeapTrimmer
-from deploy.on_ray.priority import give_way
 from deploy.on_ray.pulse import Pulse
 from deploy.runtime import REPLAY, Heartbeat
 from replay.server import ReplayServer
@@ -34,7 +33,6 @@ class Hub:
         self._weights: list[ray.ObjectRef] = []
         self._heap = HeapTrimmer()
         self._polled = time.monotonic(), time.process_time()
-        give_way()
 
     async def ask_turn(self, actor: int) -> Receipt:
         if earlier := self._askers.get(actor):  # of a process that has been replaced

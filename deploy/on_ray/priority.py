@@ -1,4 +1,4 @@
-"""Where cores are shared, the learner sets the pace, so the other workers give way to it."""
+"""Where cores are shared, the learner sets the pace, so those who play give way to it."""
 
 import os
 import sys

@@ -28,7 +28,7 @@ def private_ray() -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: listen on loopback only
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # the learner sees a GPU that it did not book
-        "RAY_worker_niceness": "0",  # only the learner keeps it: see priority.py
+        "RAY_worker_niceness": "0",  # only the learner and replay keep it: see priority.py
         "RAY_ROTATION_MAX_BYTES": str(LOG_FILE_BYTES),
         "RAY_ROTATION_BACKUP_COUNT": "1",
         "RAY_AUTH_MODE": "token",
