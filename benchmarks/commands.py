@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,17 @@ from deploy.watch.status import Status
 
 def as_flags(settings: dict[str, Any]) -> list[str]:
     return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def python(*arguments: object) -> tuple[float, str]:
+    """Seconds in a new process, imports included, and what it printed."""
+    started = time.perf_counter()
+    output = subprocess.check_output([sys.executable, *map(str, arguments)], text=True)
+    return time.perf_counter() - started, output
+
+
+def flapx(*arguments: object) -> tuple[float, str]:
+    return python("-m", "deploy.cli", *arguments)
 
 
 def train(run_dir: str | Path, *flags: object, prefix: Sequence[str] = ()) -> Status:
