@@ -11,7 +11,7 @@ test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 faults: $(INSTALLED)
-	$(BIN)/python -m pytest tests/faults --long --capture no $(ARGS)
+	$(BIN)/python -m pytest tests/faults tests/e2e/test_cluster.py --long --capture no $(ARGS)
 
 # RLlib pins an older Gymnasium, so the peers have an environment of their own.
 benchmark: .venv-peers/installed

@@ -11,6 +11,15 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the fault tests at full length")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: too slow for every run; `make faults` has it")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and not item.config.getoption("--long"):
+        pytest.skip("only with --long")
+
+
 @pytest.fixture(scope="session")
 def long(request):
     return request.config.getoption("--long")

@@ -39,7 +39,7 @@ def _draw_gap(game: np.void, gaps: np.ndarray, index: int) -> int:
 
 @compiled
 def reset(
-    games: np.ndarray, gaps: np.ndarray, indices: np.ndarray, pipe_gap: int, rays: np.ndarray
+    games: np.ndarray, gaps: np.ndarray, indices: np.ndarray, pipe_gap: int, rays: np.ndarray | None
 ) -> bool:
     """Returns whether some game is running out of gaps."""
     short_of_gaps = False
@@ -53,7 +53,7 @@ def reset(
         for pipe in range(PIPES):
             game["pipe_x"][pipe] = SCREEN_WIDTH * (1 + pipe / 2)
             game["gap_top"][pipe] = _draw_gap(game, gaps, index)
-        if len(rays):
+        if rays is not None:
             lidar.scan(game, pipe_gap, rays[index])
         short_of_gaps |= game["gaps_used"] + SPARE_GAPS > gaps.shape[1]
     return short_of_gaps
@@ -83,14 +83,14 @@ def step(
     gaps: np.ndarray,
     actions: np.ndarray,
     settings: tuple[int, int, int, int, int],
-    rays: np.ndarray,
+    rays: np.ndarray | None,
     rewards: np.ndarray,
     counts: np.ndarray,
     endings: np.ndarray,
 ) -> bool:
     """Plays one decision in each game. Returns whether some game is running out of gaps.
 
-    `rays` has a row for each game, or none if they cast no rays.
+    `rays` has a row for each game, or is None, and then their code is not even compiled.
     """
     frame_skip, flap_frames, pipe_gap, score_limit, frame_limit = settings
     short_of_gaps = False
@@ -115,7 +115,7 @@ def step(
             died |= nearest < 0
 
             reward = rules.ALIVE_REWARD
-            if len(rays):
+            if rays is not None:
                 lidar.scan(game, pipe_gap, rays[index])
                 reward = rules.CLOSENESS_REWARD if rays[index].min() < rules.TOO_CLOSE else reward
             reward = rules.PIPE_REWARD if scored else reward

@@ -22,7 +22,7 @@ class SimulatedGames:
         self._state_dtype = state_dtype
         self._games = np.zeros(len(seeds), physics.GAME)
         self._everyone = np.arange(len(seeds))
-        self._rays = np.zeros((len(seeds) * (config.observation == "lidar"), RAYS))
+        self._rays = np.zeros((len(seeds), RAYS)) if config.observation == "lidar" else None
         self._settings = (
             config.frame_skip,
             sum(frame_actions(config, 1)),
@@ -65,7 +65,7 @@ class SimulatedGames:
     def _observe(self, games: np.ndarray) -> np.ndarray:
         if self._config.observation == "pixels":
             return self._renderer.draw(self._games, games)
-        if self._config.observation == "lidar":
+        if self._rays is not None:
             return (self._rays[games] / RAY_REACH).astype(self._state_dtype)
         states: np.ndarray = np.empty((len(games), 12), self._state_dtype)
         physics.observe(self._games, games, self._config.pipe_gap, states)

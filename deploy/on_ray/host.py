@@ -76,11 +76,11 @@ class Host:
         self._thread.submit(guarded)
 
     def _build(self, blueprint: Blueprint) -> None:
-        if self._id.role != "learner":
-            give_way()
         use_threads(blueprint.config.learner.threads or 1 if self._id.role == "learner" else 1)
         flush_denormals(True)
         self._worker = blueprint.build(self._proxy, self._proxy, self._calls)
+        if self._id.role != "learner":  # only now, or a busy machine would take long to start it
+            give_way()
 
     def _work(self) -> None:
         now = time.monotonic()

@@ -49,6 +49,7 @@ def test_the_life_of_a_job(cluster, tmp_path):
     assert again.wait("failed")["state"] == "stopped" and again.submitter.returncode != 0
 
 
+@pytest.mark.long
 def test_two_runs_share_the_cluster(cluster, tmp_path):
     flags = [*SMALL, "--actors", 1, "--learner.device", "cpu"]
     first = Job(cluster, tmp_path / "first", *flags, "--env.frame-skip", 1)
@@ -70,6 +71,7 @@ def test_a_relative_run_directory_is_refused(cluster):
     assert job.submitter.returncode != 0
 
 
+@pytest.mark.long
 def test_a_request_that_cannot_be_placed_says_so_and_waits_for_growth(cluster, tmp_path):
     flags = [*SMALL, "--learner.threads", 3, "--learner.device", "cpu", "--frames", 1000]
     refused = Job(cluster, tmp_path / "run", *flags, "--cluster.wait-seconds", 1)

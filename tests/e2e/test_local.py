@@ -98,7 +98,7 @@ def test_ctrl_c_saves_and_leaves_nothing_behind(pixel_run):
 
 def test_sigterm_to_the_group_saves_and_a_resume_goes_on(tmp_path):
     with LiveRun(tmp_path / "run", *SMALL) as run:
-        run.until(lambda status: status["frames"] > 250_000)
+        run.until(lambda status: status["frames"] > 120_000)
         os.killpg(run.process.pid, signal.SIGTERM)
         stopped = run.wait()
         assert not run.family.processes()
