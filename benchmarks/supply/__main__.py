@@ -7,33 +7,11 @@ Results are kept in benchmarks/results, so a second try resumes.
 
 import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from importlib import import_module
-from multiprocessing import get_context
 from statistics import median
-from typing import Any
 
-from benchmarks.results import remembered
+from benchmarks.supply.apart import result
 
 PICTURES, CAPACITY, ROUNDS = ("64x16x2", "84x84x4"), 200_000, 3
-
-
-def _call(module: str, *arguments: Any) -> dict[str, Any]:
-    if module in ("in_process", "workers"):
-        return import_module(f"benchmarks.supply.{module}").measure(*arguments)
-    from deploy.on_ray.private_head import private_ray
-
-    with private_ray():
-        return import_module(f"benchmarks.supply.{module}").measure(*arguments)
-
-
-def result(module: str, *arguments: Any, round_: int = 0) -> dict[str, Any]:
-    def in_a_new_process() -> dict[str, Any]:
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            return pool.submit(partial(_call, module, *arguments)).result()
-
-    return remembered("-".join(map(str, ["supply", module, *arguments, round_])), in_a_new_process)
 
 
 def process() -> None:

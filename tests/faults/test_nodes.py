@@ -91,9 +91,8 @@ def test_with_its_actors_node_gone_a_run_pauses_until_another_joins(network, tmp
         assert job.stop()["state"] == "stopped"
 
 
-def test_the_learner_takes_the_place_of_actors_when_its_node_is_lost(network, tmp_path, long):
-    if not long:
-        pytest.skip("only with --long")
+@pytest.mark.long
+def test_the_learner_takes_the_place_of_actors_when_its_node_is_lost(network, tmp_path):
     with Cluster(head_cpus=0, host="10.77.0.1", prefix=network.first) as cluster:
         nodes = [join(cluster, network, tmp_path, cpus=2) for _ in range(2)]
         job = Job(cluster, tmp_path / "run", *SMALL, "--actors", 3, "--checkpoint.seconds", 2)
