@@ -63,5 +63,5 @@ class Supply:
             next_action=column(transitions["next_action"], np.int64),
             importance=column(samples.importance.ravel(), np.float32),
         )
-        batch_size = samples.transitions.shape[1]
-        return [*starmap(Batch, zip(*(part.split(batch_size) for part in everything), strict=True))]
+        parts = (part.chunk(len(samples.transitions)) for part in everything)
+        return [*starmap(Batch, zip(*parts, strict=True))]

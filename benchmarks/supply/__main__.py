@@ -1,4 +1,4 @@
-"""How fast replay can supply a learner, and from how many actors. About 6 minutes, on Linux.
+"""How fast replay can supply a learner, and from how many actors. About 10 minutes, on Linux.
 
     make supply [ARGS="process ray crowd workers"]
 
@@ -15,8 +15,9 @@ PICTURES, CAPACITY, ROUNDS = ("64x16x2", "84x84x4"), 200_000, 3
 
 
 def process() -> None:
-    cases = [(who, picture, CAPACITY) for picture in PICTURES for who in ("flapx", "cpprb")]
-    cases.insert(1, ("flapx", PICTURES[0], 10 * CAPACITY))
+    works = [(PICTURES[0], CAPACITY, 32), *((picture, CAPACITY, 4) for picture in PICTURES)]
+    cases = [(who, *work) for work in works for who in ("flapx", "cpprb")]
+    cases.insert(1, ("flapx", PICTURES[0], 10 * CAPACITY, 32))
     rounds = [[result("in_process", *case, round_=r) for case in cases] for r in range(ROUNDS)]
     for case, *results in zip(cases, *rounds, strict=True):
         figures = (f"{name} {median(one[name] for one in results):,.0f}" for name in results[0])

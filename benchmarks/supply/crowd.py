@@ -20,7 +20,7 @@ from deploy.on_ray.proxy import HubProxy
 from deploy.workers import flush_denormals, use_threads
 from learner.trainer import Trainer
 
-PROCESSES, SETTLING_SECONDS, SECONDS = 5, 15, 30
+PROCESSES, SETTLING_SECONDS = 5, 15
 
 
 @ray.remote(num_cpus=0)
@@ -79,9 +79,9 @@ def measure(actors: int, play_seconds: float) -> dict[str, Any]:
     ray.get([troupe.census.remote() for troupe in troupes])
     board: Any = TimedBoard(server.proxy)
     trainer = Trainer(config, game_spec(config), 0, server.proxy, board, calls)
-    rows, active = [], set()
+    rows, active, seconds = [], set(), 30 + int(9 * play_seconds)
     with server.polled():
-        for _ in range(SETTLING_SECONDS + SECONDS):
+        for _ in range(SETTLING_SECONDS + seconds):
             updates, published, started = trainer.updates, len(board.cpu_seconds), time.monotonic()
             while (elapsed := time.monotonic() - started) < 1:
                 calls.returned.clear()
@@ -108,7 +108,7 @@ def measure(actors: int, play_seconds: float) -> dict[str, Any]:
         for troupe in troupes:
             ray.kill(troupe)
     rows = rows[SETTLING_SECONDS:]
-    halves = rows[: SECONDS // 2], rows[SECONDS // 2 :]
+    halves = rows[: seconds // 2], rows[seconds // 2 :]
     names = list(rows[0])[:-2]
     return {name: [ceil(max(row[name] for row in half)) for half in halves] for name in names} | {
         "actors that played": len(active),

@@ -114,12 +114,14 @@ def _rate(work: Any) -> float:
     return done / elapsed
 
 
-def measure(who: str, picture: str, capacity: int) -> dict[str, float]:
+def measure(who: str, picture: str, capacity: int, batches: int) -> dict[str, float]:
     """Call it in a new process, so that its memory is its own."""
     torch.set_num_threads(1)
     # One-step transitions, as cpprb's sharing of frames needs.
     common = UNLIMITED | {"learner.n_step": 1, "actor.games": 64, "actor.chunk_decisions": 32}
-    config = pixel_config(picture, common, {"replay.capacity": capacity, "learner.prefetch": 4})
+    config = pixel_config(
+        picture, common, {"replay.capacity": capacity, "learner.prefetch": batches}
+    )
     plays, rng = record(config, 60_000), np.random.default_rng(0)
     kind = {"flapx": Ours, "cpprb": Cpprb}[who]
     warm_up = kind(pixel_config(picture, common, {"replay.capacity": 10_000}), plays[:8])
