@@ -19,6 +19,9 @@ class EpsilonGreedy:
         # Any stretch of this sequence covers 0 to 1 evenly, so actors can come and go freely.
         spread = np.array(games) * GOLDEN_RATIO % 1
         self._final = config.high ** (1 - spread) * config.low**spread
+        self._random_actions = np.zeros(len(games), np.int64)
+        self._decisions_left = np.zeros(len(games), np.int64)
+        """For which each game's random action is still held."""
         self.anneal(0)
 
     def anneal(self, decisions: int) -> None:
@@ -28,4 +31,13 @@ class EpsilonGreedy:
     def choose(self, q: np.ndarray) -> np.ndarray:
         coins, dice = self._rng.random((2, len(q)))
         random_actions = np.searchsorted(self._cumulative_chances, dice, side="right")
-        return np.where(coins < self.epsilons, random_actions, q.argmax(axis=1))
+        if (hold := self._config.hold) == 1:
+            return np.where(coins < self.epsilons, random_actions, q.argmax(axis=1))
+        # Holds begin more rarely, so that epsilon remains the share of random actions.
+        chances = self.epsilons / (self.epsilons + hold * (1 - self.epsilons))
+        begins = (self._decisions_left == 0) & (coins < chances)
+        self._random_actions[begins] = random_actions[begins]
+        self._decisions_left[begins] = self._rng.geometric(1 / hold, begins.sum())
+        holding = self._decisions_left > 0
+        self._decisions_left -= holding
+        return np.where(holding, self._random_actions, q.argmax(axis=1))

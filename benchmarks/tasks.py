@@ -1,4 +1,4 @@
-"""What the presets reach beyond the race: from lidar, and in other environments. About 17 minutes.
+"""What the presets reach beyond the race: from lidar, and in other environments. About 16 minutes.
 
     python -m benchmarks.tasks [NAME ...]
 
@@ -17,7 +17,7 @@ from benchmarks.results import remembered
 # The flags for training, and for each scoring.
 TASKS = {
     "cartpole": ("--env.id CartPole-v1 --minutes 0.5", [""]),
-    "acrobot": ("--env.id Acrobot-v1", [""]),
+    "acrobot": ("--env.id Acrobot-v1 --minutes 1.5", [""]),
     "catch": ("--env.id examples.extensions:Catch-v0 --minutes 0.25", [""]),
     "lidar": (
         "--preset lidar",

@@ -155,6 +155,8 @@ class ExploreConfig(Section):
     """Final epsilon of the least random game; set it to `high` for one epsilon in all."""
     decisions: Count = 50_000
     """Decisions over which epsilon falls linearly to its final value."""
+    hold: float = Field(default=1, ge=1, le=1000)
+    """Mean decisions for which a random action is held, to reach rewards that are far away."""
     flap_chance: Fraction | None = None
     """How often a random action is a flap; by default 0.055 x env.frame_skip."""
 

@@ -30,3 +30,11 @@ def test_any_actors_cover_the_ladder_evenly(games):
 def test_random_actions_follow_the_random_policy(epsilon, flaps):
     actions = explorer(range(20_000), start=epsilon).choose(np.tile([1.0, 0.0], (20_000, 1)))
     assert actions.mean() == pytest.approx(flaps, abs=0.01)
+
+
+def test_held_random_actions_come_in_runs_and_keep_epsilon_s_share():
+    policy = explorer(range(200), high=0.2, low=0.2, decisions=0, hold=6)
+    greedy = np.tile([1.0, 0.0], (200, 1))
+    flaps = np.array([policy.choose(greedy) for _ in range(1000)]) == 1
+    assert flaps.mean() == pytest.approx(0.2 * 0.2, rel=0.1)
+    assert flaps.sum() / (flaps[1:] & ~flaps[:-1]).sum() == pytest.approx(6, rel=0.1)
