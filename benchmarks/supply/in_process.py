@@ -21,7 +21,6 @@ from benchmarks.supply.recording import UNLIMITED, pack, pixel_config, record
 from common.config import Config
 from common.messages import Counts, Feedback, Request
 from deploy import heap
-from deploy.workers import use_threads
 from learner.supply import Supply
 from replay.server import ReplayServer
 
@@ -117,7 +116,7 @@ def _rate(work: Any) -> float:
 
 def measure(who: str, picture: str, capacity: int, batches: int) -> dict[str, float]:
     """Call it in a new process, so that its memory is its own."""
-    use_threads(1)  # as in a run; both sides get its settings of the allocator
+    torch.set_num_threads(1)
     # One-step transitions, as cpprb's sharing of frames needs.
     common = UNLIMITED | {"learner.n_step": 1, "actor.games": 64, "actor.chunk_decisions": 32}
     config = pixel_config(
