@@ -4,6 +4,8 @@ import random
 import signal
 import time
 
+import pytest
+
 from actors.agent import load_agent
 from common.checkpoint import Checkpoint
 from common.storage import Folder
@@ -61,6 +63,7 @@ def test_a_run_resumes_after_kill_9_at_any_moment(tmp_path, long):
     assert not list(directory.rglob("*.partial"))
 
 
+@pytest.mark.long
 def test_a_frozen_driver_loses_its_claim_and_writes_nothing_when_it_wakes(tmp_path):
     def files():
         return {

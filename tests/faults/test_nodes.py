@@ -69,7 +69,8 @@ def join(cluster, network, hidden, cpus):
     return node
 
 
-def test_with_its_actors_node_gone_a_run_pauses_until_another_joins(network, tmp_path, long):
+@pytest.mark.long
+def test_with_its_actors_node_gone_a_run_pauses_until_another_joins(network, tmp_path):
     with Cluster(head_cpus=1, host="10.77.0.1", prefix=network.first) as cluster:
         node = join(cluster, network, tmp_path, cpus=2)
         job = Job(cluster, tmp_path / "run", *SMALL, "--actors", 2, "--cluster.wait-seconds", 8)
@@ -78,7 +79,7 @@ def test_with_its_actors_node_gone_a_run_pauses_until_another_joins(network, tmp
 
         node.unplug()  # as a spot machine goes: without a word
         paused = job.until(lambda status: status["state"] == "paused" and not status["actors"])
-        time.sleep(60 if long else 10)
+        time.sleep(60)
         still = job.status()
         assert (still["state"], still["frames"]) == ("paused", paused["frames"])
         assert still["seconds"] - paused["seconds"] < 1

@@ -136,6 +136,7 @@ def test_only_one_of_two_claims_can_be_made_on_s3(s3):
     assert folder.read("1") == b"first"
 
 
+@pytest.mark.long
 def test_a_job_on_s3_outlives_an_outage_and_continues(s3, long):
     url = "s3://runs/team/first"
     flags = [*SMALL, "--actors", 1, "--checkpoint.seconds", 2, "--minutes", 60]
