@@ -13,6 +13,7 @@ FLAPPY_ONLY = {
     "env": {
         *("backend", "action_rule", "crop", "frame_max", "subtract_background", "threshold"),
         *("pipe_gap", "bird_color", "pipe_color", "background", "score_limit"),
+        "closeness_penalty",
     },
     "reward": {"pipe", "near_miss", "near_miss_pixels"},
     "explore": {"flap_chance"},
@@ -65,7 +66,7 @@ class EnvConfig(Section):
     id: Annotated[str, AfterValidator(plain_id)] = FLAPPY_BIRD
     """Any Gymnasium environment with discrete actions; module:Name-v0 for one of your own."""
     backend: Literal["auto", "simulator", "real"] = "auto"
-    """What to train on; auto is the simulator wherever it matches the real game."""
+    """What to train on; auto is the simulator for Flappy Bird."""
     observation: Literal["pixels", "state12", "state5", "lidar", "vector", "image"] = "pixels"
     """The game's screen, its 12 values, 5 made from those or its rays; or another's own."""
     frame_skip: int = Field(default=3, ge=1, le=16)
@@ -79,11 +80,13 @@ class EnvConfig(Section):
     size: Annotated[tuple[Side, Side], BeforeValidator(_sides)] = (84, 84)
     """Of the resized picture: height,width, or one number for a square."""
     frame_max: bool = False
-    """Take the maximum of this and the previous decision's screen (runs on the real game)."""
+    """Take the maximum of this and the previous decision's screen."""
     subtract_background: bool = True
     """Keep only each pixel's distance from the empty scene."""
     threshold: int = Field(default=0, ge=0, le=255)
     """Make pixels of at least this level white and the rest black; 0 is off."""
+    closeness_penalty: bool = False
+    """Play pixels with the game's lidar on, whose reward is -0.5 on each frame near a pipe."""
     pipe_gap: int = Field(default=100, ge=25, le=230)
     """Height of the opening in each pipe."""
     bird_color: Literal["yellow", "blue", "red"] = "yellow"
@@ -108,11 +111,9 @@ class EnvConfig(Section):
         height, width = self.size
         if bottom - top < height or right - left < width:
             raise ValueError(f"env.crop must be at least env.size: {height} high and {width} wide")
-        if self.observation != "pixels" and (self.frame_max or self.threshold):
-            name = "frame_max" if self.frame_max else "threshold"
-            raise ValueError(f"env.{name} needs env.observation pixels")
-        if self.backend == "simulator" and self.frame_max:
-            raise ValueError("env.frame_max runs only on the real game; set env.backend to auto")
+        for name in ("frame_max", "threshold", "closeness_penalty"):
+            if getattr(self, name) and self.observation != "pixels":
+                raise ValueError(f"env.{name} needs env.observation pixels")
         return self
 
     @property
@@ -121,7 +122,11 @@ class EnvConfig(Section):
 
     @property
     def simulated(self) -> bool:
-        return self.is_flappy and self.backend != "real" and not self.frame_max
+        return self.is_flappy and self.backend != "real"
+
+    @property
+    def casts_rays(self) -> bool:
+        return self.observation == "lidar" or self.closeness_penalty
 
 
 class RewardConfig(Section):
@@ -215,7 +220,7 @@ class LearnerConfig(Section):
     loss: Literal["huber", "squared", "logistic"] = "logistic"
     """Logistic learns Q as the log-odds of surviving, so -1 on death must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
-    """RMSprop has alpha 0.95 and eps 0.01."""
+    """RMSprop has alpha 0.95 and eps 0.01; its average is corrected for starting at 0."""
     lr: float = Field(default=1e-3, gt=0)
     """Learning rate at the start."""
     lr_half_life: Count = 12_000

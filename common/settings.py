@@ -48,12 +48,13 @@ def preset_names() -> list[str]:
 
 
 def read_preset(name: str, gpu: bool = False) -> Layer:
-    """A preset's [gpu] table holds what is different for a learner on CUDA."""
+    """A preset can start from another. Its [gpu] table holds what differs for a learner on CUDA."""
     if name not in preset_names():
         raise InputError(f"preset: there is no {name!r}; choose from {', '.join(preset_names())}")
     table = tomllib.loads((PRESETS / f"{name}.toml").read_text("utf-8"))
     for_gpu = table.pop("gpu", {})
-    return {"preset": name} | flatten(table) | flatten(for_gpu if gpu else {})
+    base = read_preset(table["preset"], gpu) if "preset" in table else {}
+    return merge(base, flatten(table), flatten(for_gpu if gpu else {}), {"preset": name})
 
 
 def read_file(path: Path) -> Layer:

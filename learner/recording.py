@@ -20,12 +20,11 @@ def recorded(rule: QLearning, example: Batch) -> Update:
     """A faster `rule.update`. From now on, the rule's tensors may change only in place."""
     device = example.reward.device
     (group,) = rule.optimizer.param_groups
-    can_trace = device.type == "cpu" and group.get("fused")  # the others read the learning rate
-    if not (device.type == "cuda" or can_trace):
+    if device.type == "mps":
         return rule.update
     group["lr"] = torch.tensor(group["lr"], device=device)
     with _undone(rule):
-        return (_as_trace if can_trace else _as_cuda_graph)(rule, example)
+        return (_as_trace if device.type == "cpu" else _as_cuda_graph)(rule, example)
 
 
 def _as_cuda_graph(rule: QLearning, inputs: Batch) -> Update:

@@ -18,7 +18,8 @@ from learner.targets import TARGETS, NextState, pick
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": partial(torch.optim.Adam, fused=True),
-    "rmsprop": partial(torch.optim.RMSprop, alpha=0.95, eps=0.01, foreach=True),
+    # Without momentum, Adam is RMSprop once its bias correction has faded, and only it is fused.
+    "rmsprop": partial(torch.optim.Adam, betas=(0.0, 0.95), eps=0.01, fused=True),
     "sgd": partial(torch.optim.SGD, fused=True),
 }
 

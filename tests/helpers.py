@@ -27,6 +27,7 @@ def make_config(preset="state", **changes):
 def state_twin(config):
     """The same game, observed as its 12 values."""
     changes = {"observation": "state12", "frame_max": False, "threshold": 0, "backend": "auto"}
+    changes |= {"closeness_penalty": False}
     return EnvConfig(**config.model_dump() | changes)
 
 

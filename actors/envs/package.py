@@ -31,7 +31,7 @@ def make_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
         config.id,
         max_episode_steps=config.frame_limit or None,
         disable_env_checker=True,  # the game's values stray outside the space that it declares
-        use_lidar=config.observation == "lidar",
+        use_lidar=config.casts_rays,
         render_mode="rgb_array" if render or config.observation == "pixels" else None,
         pipe_gap=config.pipe_gap,
         background=_background(config),

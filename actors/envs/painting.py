@@ -9,9 +9,12 @@ import numba
 import numpy as np
 
 from actors.envs import rules
-from actors.envs.sprites import Sprites
+from actors.envs.physics import FRAMES_PER_WINGBEAT
+from actors.envs.sprites import Sprites, load_sprites
+from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
 GROUND_ROW = int(rules.GROUND_Y)
+GROUND_PHASES = rules.GROUND_PERIOD // rules.PIPE_SPEED
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 inlined = numba.njit(inline="always")
@@ -52,6 +55,20 @@ class Easel(NamedTuple):
     line: np.ndarray
 
 
+def make_easel(config: EnvConfig, subtracted: np.ndarray) -> Easel:
+    top, bottom, left, right = config.crop
+    height, width = config.size
+    return Easel(
+        load_sprites(config),
+        area_axis(top, bottom, height, SCREEN_HEIGHT),
+        area_axis(left, right, width, SCREEN_WIDTH),
+        subtracted,
+        config.pipe_gap,
+        canvas=np.empty((SCREEN_HEIGHT, SCREEN_WIDTH), np.int16),
+        line=np.empty(SCREEN_WIDTH, np.float32),
+    )
+
+
 @inlined
 def touched(axis: Axis, start: int, length: int) -> tuple[int, int]:
     """The range of outputs that a stretch of the screen shows in."""
@@ -73,6 +90,59 @@ def _blit(canvas: np.ndarray, height: int, width: int, sprite: np.ndarray, y: in
             canvas[row, target] = level if level >= 0 else canvas[row, target]
 
 
+@inlined
+def compose(
+    canvas: np.ndarray,
+    window: tuple[int, int, int, int],
+    sprites: Sprites,
+    pipe_gap: int,
+    pipe_x: np.ndarray,
+    gap_top: np.ndarray,
+    ground_x: int,
+    bird: np.ndarray,
+    bird_y: int,
+) -> None:
+    """Draws a window of the screen (top, left, height, width) into the canvas's corner."""
+    top, left, height, width = window
+    _blit(canvas, height, width, sprites.background, -top, -left)
+    for pipe in range(len(pipe_x)):
+        x, gap_y = int(pipe_x[pipe]) - left, gap_top[pipe] - top
+        _blit(canvas, height, width, sprites.upper_pipe, gap_y - rules.PIPE_HEIGHT, x)
+        _blit(canvas, height, width, sprites.lower_pipe, gap_y + pipe_gap, x)
+    _blit(canvas, height, width, sprites.ground, GROUND_ROW - top, ground_x - left)
+    _blit(canvas, height, width, bird, bird_y - top, rules.BIRD_X - left)
+
+
+@inlined
+def window_behind(
+    easel: Easel, rows: tuple[int, int], columns: tuple[int, int]
+) -> tuple[int, int, int, int]:
+    top, left = easel.rows.starts[rows[0]], easel.columns.starts[columns[0]]
+    bottom, right = easel.rows.ends[rows[1] - 1], easel.columns.ends[columns[1] - 1]
+    return top, left, bottom - top, right - left
+
+
+@inlined
+def shrink(
+    easel: Easel, picture: np.ndarray, rows: tuple[int, int], columns: tuple[int, int]
+) -> None:
+    """Averages the easel's canvas down into this rectangle of the picture."""
+    _, down, across, subtracted, _, canvas, line = easel
+    top, left, _, width = window_behind(easel, rows, columns)
+    for row in range(rows[0], rows[1]):
+        for x in range(width):
+            line[x] = 0
+        for tap in range(down.ends[row] - down.starts[row]):
+            y, weight = down.starts[row] - top + tap, down.weights[row, tap]
+            for x in range(width):
+                line[x] += weight * np.float32(canvas[y, x])
+        for column in range(columns[0], columns[1]):
+            level, start = np.float32(0.5), across.starts[column] - left
+            for tap in range(across.ends[column] - across.starts[column]):
+                level += across.weights[column, tap] * line[np.uint64(start + tap)]
+            picture[row, column] = abs(int(level) - subtracted[row, column])
+
+
 @compiled
 def paint(
     easel: Easel,
@@ -87,27 +157,18 @@ def paint(
 ) -> None:
     if rows[0] >= rows[1] or columns[0] >= columns[1]:
         return
-    sprites, down, across, subtracted, pipe_gap, canvas, line = easel
-    top, left = down.starts[rows[0]], across.starts[columns[0]]
-    height, width = down.ends[rows[1] - 1] - top, across.ends[columns[1] - 1] - left
+    window, sprites, gap = window_behind(easel, rows, columns), easel.sprites, easel.pipe_gap
+    compose(easel.canvas, window, sprites, gap, pipe_x, gap_top, ground_x, bird, bird_y)
+    shrink(easel, picture, rows, columns)
 
-    _blit(canvas, height, width, sprites.background, -top, -left)
-    for pipe in range(len(pipe_x)):
-        x, gap_y = int(pipe_x[pipe]) - left, gap_top[pipe] - top
-        _blit(canvas, height, width, sprites.upper_pipe, gap_y - rules.PIPE_HEIGHT, x)
-        _blit(canvas, height, width, sprites.lower_pipe, gap_y + pipe_gap, x)
-    _blit(canvas, height, width, sprites.ground, GROUND_ROW - top, ground_x - left)
-    _blit(canvas, height, width, bird, bird_y - top, rules.BIRD_X - left)
 
-    for row in range(rows[0], rows[1]):
-        for x in range(width):
-            line[x] = 0
-        for tap in range(down.ends[row] - down.starts[row]):
-            y, weight = down.starts[row] - top + tap, down.weights[row, tap]
-            for x in range(width):
-                line[x] += weight * np.float32(canvas[y, x])
-        for column in range(columns[0], columns[1]):
-            level, start = np.float32(0.5), across.starts[column] - left
-            for tap in range(across.ends[column] - across.starts[column]):
-                level += across.weights[column, tap] * line[np.uint64(start + tap)]
-            picture[row, column] = abs(int(level) - subtracted[row, column])
+@inlined
+def ground_phase(game: np.void) -> int:
+    return (game["earlier_frames"] + game["frames"]) % GROUND_PHASES
+
+
+@inlined
+def bird_sprite(sprites: Sprites, game: np.void) -> np.ndarray:
+    beats = game["frames"] // FRAMES_PER_WINGBEAT
+    wing = rules.WING_CYCLE[(game["earlier_wingbeats"] + beats - 1) % 4] if beats else 0
+    return sprites.birds[wing, (game["rotation"] - rules.MIN_ROTATION) // rules.ROTATION_STEP]

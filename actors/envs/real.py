@@ -34,7 +34,7 @@ class RealGames(GymGames):
         return super().reset(games)
 
     def _pipes_and_clearance(self, game: int, values: np.ndarray, info: dict) -> tuple[int, int]:
-        if self._config.observation == "lidar":
+        if self._config.casts_rays:
             values = peek_at_values(self._envs[game])
         before, self._scores[game] = self._scores[game], info["score"]
         return info["score"] - before, _least_clearance(values)

@@ -7,31 +7,31 @@ the bird and along the horizon, where sprites can overlap, are painted anew each
 import numpy as np
 
 from actors.envs import rules
-from actors.envs.painting import GROUND_ROW, Easel, area_axis, compiled, paint, touched
-from actors.envs.physics import FRAMES_PER_WINGBEAT
+from actors.envs.painting import (
+    GROUND_PHASES,
+    GROUND_ROW,
+    Easel,
+    bird_sprite,
+    compiled,
+    ground_phase,
+    make_easel,
+    paint,
+    touched,
+)
 from actors.envs.pictures import Preprocessor
 from actors.envs.rules import GAP_HEIGHTS, GAP_STEP, HIGHEST_GAP_TOP, PIPE_SPEED, PIPE_WIDTH
-from actors.envs.sprites import BIRD_SIDE, load_sprites
+from actors.envs.sprites import BIRD_SIDE
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
-GROUND_PHASES = rules.GROUND_PERIOD // PIPE_SPEED
 NO_BIRD_Y = -SCREEN_HEIGHT
 
 
 class Renderer:
     def __init__(self, config: EnvConfig) -> None:
-        top, bottom, left, right = config.crop
+        *_, left, right = config.crop
         height, width = config.size
         self._preprocessor = Preprocessor(config)
-        self._easel = Easel(
-            load_sprites(config),
-            area_axis(top, bottom, height, SCREEN_HEIGHT),
-            area_axis(left, right, width, SCREEN_WIDTH),
-            self._preprocessor.subtracted,
-            config.pipe_gap,
-            canvas=np.empty((SCREEN_HEIGHT, SCREEN_WIDTH), np.int16),
-            line=np.empty(SCREEN_WIDTH, np.float32),
-        )
+        self._easel = make_easel(config, self._preprocessor.subtracted)
         strip_width = min(width, PIPE_WIDTH * width // (right - left) + 2)
         self._scenes = np.empty((GROUND_PHASES, height, width), np.uint8)
         self._strips = np.empty((PIPE_WIDTH + SCREEN_WIDTH, GAP_HEIGHTS, height, strip_width), "u1")
@@ -81,7 +81,7 @@ def _draw(
     for number, index in enumerate(indices):
         game, picture = games[index], pictures[number]
         pipe_x, gap_top = game["pipe_x"], game["gap_top"]
-        phase = (game["earlier_frames"] + game["frames"]) % GROUND_PHASES
+        phase = ground_phase(game)
         scene, flat = scenes[phase].reshape(pixels), picture.reshape(pixels)
         for pixel in range(pixels):
             flat[pixel] = scene[pixel]
@@ -95,10 +95,7 @@ def _draw(
                     for offset in range(right - left):
                         picture[row, np.uint64(left + offset)] = strip[row, offset]
 
-        beats = game["frames"] // FRAMES_PER_WINGBEAT
-        wing = rules.WING_CYCLE[(game["earlier_wingbeats"] + beats - 1) % 4] if beats else 0
-        turn = (game["rotation"] - rules.MIN_ROTATION) // rules.ROTATION_STEP
-        bird, y, ground_x = easel.sprites.birds[wing, turn], int(game["y"]), -PIPE_SPEED * phase
+        bird, y, ground_x = bird_sprite(easel.sprites, game), int(game["y"]), -PIPE_SPEED * phase
         bird_rows = touched(easel.rows, y, BIRD_SIDE)
         paint(easel, picture, bird_rows, bird_columns, pipe_x, gap_top, ground_x, bird, y)
         if horizon[0] < horizon[1]:

@@ -22,7 +22,7 @@ class SimulatedGames:
         self._state_dtype = state_dtype
         self._games = np.zeros(len(seeds), physics.GAME)
         self._everyone = np.arange(len(seeds))
-        self._rays = np.zeros((len(seeds), RAYS)) if config.observation == "lidar" else None
+        self._rays = np.zeros((len(seeds), RAYS)) if config.casts_rays else None
         self._settings = (
             config.frame_skip,
             sum(frame_actions(config, 1)),
@@ -36,9 +36,12 @@ class SimulatedGames:
         self._games["gaps_used"] = GAPS_DRAWN_AHEAD
         self._draw_gaps()
         if config.observation == "pixels":
-            from actors.envs.renderer import Renderer  # OpenCV and pygame are slow to import
+            # OpenCV and pygame are slow to import.
+            from actors.envs.max_renderer import MaxRenderer
+            from actors.envs.renderer import Renderer
 
-            self._renderer = Renderer(config)
+            pairs = config.frame_max
+            self._renderer = MaxRenderer(config, len(seeds)) if pairs else Renderer(config)
 
     def __len__(self) -> int:
         return len(self._games)

@@ -1,4 +1,4 @@
-"""The installed game's sprites as gray arrays, in which -1 is transparent."""
+"""The installed game's sprites as arrays, in which -1 is transparent."""
 
 from functools import cache
 from typing import NamedTuple
@@ -25,30 +25,38 @@ class Sprites(NamedTuple):
     """By wing position, then by rotation in steps from the lowest."""
 
 
-def _gray(surface: pygame.Surface, size: tuple[int, int] | None = None) -> np.ndarray:
-    """Lets pygame draw the sprite on black and on white: where those differ, it is clear."""
-    drawn = []
-    for color in ("black", "white"):
-        canvas = pygame.Surface(size or surface.get_size())
-        canvas.fill(color)
-        canvas.blit(surface, (0, 0))
-        rgb = pygame.surfarray.array3d(canvas).swapaxes(0, 1)
-        drawn.append(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.int16))
-    return np.where(drawn[0] == drawn[1], drawn[0], np.int16(-1))
+def _gray(rgb: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.int16)
+
+
+def _packed(rgb: np.ndarray) -> np.ndarray:
+    return rgb @ np.array([2**16, 2**8, 1], np.int32)
 
 
 @cache
-def load_sprites(config: EnvConfig) -> Sprites:
+def load_sprites(config: EnvConfig, in_color: bool = False) -> Sprites:
+    """A pixel is a gray level, or in colour 0xRRGGBB."""
+
+    def pixels(surface: pygame.Surface, size: tuple[int, int] | None = None) -> np.ndarray:
+        """Lets pygame draw the sprite on black and on white: where those differ, it is clear."""
+        drawn = []
+        for color in ("black", "white"):
+            canvas = pygame.Surface(size or surface.get_size())
+            canvas.fill(color)
+            canvas.blit(surface, (0, 0))
+            rgb = np.ascontiguousarray(pygame.surfarray.array3d(canvas).swapaxes(0, 1))
+            drawn.append(_packed(rgb) if in_color else _gray(rgb))
+        return np.where(drawn[0] == drawn[1], drawn[0], -1)
+
     surfaces = load_surfaces(config)
     rotations = range(rules.MIN_ROTATION, rules.FLAP_ROTATION + 1, rules.ROTATION_STEP)
     angles = [min(rotation, rules.MAX_DRAWN_ROTATION) for rotation in rotations]
     birds = [
-        [_gray(pygame.transform.rotate(wing, angle), (BIRD_SIDE, BIRD_SIDE)) for angle in angles]
+        [pixels(pygame.transform.rotate(wing, angle), (BIRD_SIDE, BIRD_SIDE)) for angle in angles]
         for wing in surfaces["player"]
     ]
-    if surfaces["background"] is None:
-        background = np.full((SCREEN_HEIGHT, SCREEN_WIDTH), EMPTY_BACKGROUND, np.int16)
-    else:
-        background = _gray(surfaces["background"])
-    upper_pipe, lower_pipe = (_gray(pipe) for pipe in surfaces["pipe"])
-    return Sprites(background, _gray(surfaces["base"]), upper_pipe, lower_pipe, np.array(birds))
+    if (background := surfaces["background"]) is None:
+        background = pygame.Surface((SCREEN_WIDTH, SCREEN_HEIGHT))
+        background.fill([EMPTY_BACKGROUND] * 3)
+    scenery = background, surfaces["base"], *surfaces["pipe"]
+    return Sprites._make([*map(pixels, scenery), np.array(birds)])

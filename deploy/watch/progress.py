@@ -58,6 +58,8 @@ class Progress:
         """Found since this start."""
         self.first_step_at: float | None = None
         self._samples = 0
+        self._unrecorded: list[tuple[int, float, float]] = []
+        """The updates, mean loss and mean Q of each report since the history's last row."""
         self._epsilons: dict[WorkerId, float] = {}
         self._moments: deque[Moment] = deque()
 
@@ -102,14 +104,19 @@ class Progress:
         self._epsilons = {actor: mean for actor, mean in self._epsilons.items() if actor in present}
 
     def add_history_row(self) -> None:
+        loss, q = self.learner.loss, self.learner.q
+        if self._unrecorded:
+            updates, *means = np.transpose(self._unrecorded)
+            loss, q = np.average(means, axis=1, weights=updates)
+            self._unrecorded.clear()
         self.history["progress"].extend(
             seconds=self.seconds,
             **self.counts._asdict(),
             updates=self.learner.updates,
             epsilon=self.epsilon,
             lr=self.learner.lr,
-            loss=self.learner.loss,
-            q=self.learner.q,
+            loss=loss,
+            q=q,
             score=self.recent_mean("score"),
             reward=self.recent_mean("reward"),
             weight_lag=self.weight_lag,
@@ -156,7 +163,10 @@ class Progress:
         self.learner = (
             report if report.loss is not None else report._replace(loss=before.loss, q=before.q)
         )
-        return max(0, report.updates - before.updates)
+        updates = max(0, report.updates - before.updates)
+        if updates and report.loss is not None and report.q is not None:
+            self._unrecorded.append((updates, report.loss, report.q))
+        return updates
 
     def _absorb_evaluator(self, report: EvaluatorReport) -> int:
         for evaluation in report.evaluations:

@@ -48,7 +48,7 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ("--env.size 63,16", "even height"),
         ("--network.kind nature-cnn", "env.size 36"),
         ("--reward.death -2", "learner.loss"),
-        ("--env.frame-max true --env.backend simulator", "env.frame_max"),
+        ("--preset state --env.closeness-penalty true", "env.closeness_penalty"),
         ("--preset state --env.threshold 9", "env.threshold"),
         ("--env.observation state12", "network.kind"),
         ("--network.kind nowhere:net", "network.kind: cannot import 'nowhere'"),

@@ -11,7 +11,7 @@ from actors.envs.real import RealGames
 from actors.envs.simulator import SimulatedGames
 from common.config import EnvConfig
 from common.seeding import Purpose, game_seeds
-from tests.helpers import pilot, state_twin
+from tests.helpers import make_config, pilot, state_twin
 
 
 def random_player(flap_chance):
@@ -139,6 +139,7 @@ def test_any_rules(flap_chance, seed, **rules):
         {"crop": (64, 320, 48, 192), "size": (64, 16)},
         {"crop": (0, 404, 0, 288), "size": (20, 90)},
         {"size": 36, "action_rule": "hold"},
+        {"frame_max": True, "crop": (61, 430, 50, 231), "size": 45, "background": "none"},
     ],
     ids=str,
 )
@@ -147,6 +148,20 @@ def test_pictures_across_resets(looks):
     for player in (random_player(0.04), random_player(0.5), sloppy_pilot()):
         _, episodes = compare(config, [3], player, 260, tolerance=2)
         assert episodes or player.__qualname__.startswith("sloppy")
+
+
+@pytest.mark.parametrize("player", [random_player(0.5), sloppy_pilot()])
+def test_the_tutorials_pictures_and_closeness_penalty(player):
+    assert compare(make_config("tutorial-pixels").env, [3, 4], player, 50, tolerance=1)[1] > 1
+
+
+def test_the_closeness_penalty_lowers_rewards_and_leaves_pictures_alone():
+    batches = [SimulatedGames(EnvConfig(closeness_penalty=on), [0]) for on in (False, True)]
+    for games in batches:
+        games.reset(np.arange(1))
+    without, penalized = ([games.step(np.zeros(1, int)) for _ in range(12)] for games in batches)
+    assert sum(step.rewards for step in penalized) < sum(step.rewards for step in without)
+    assert (without[-1].observations == penalized[-1].observations).all()
 
 
 def test_threshold_differs_only_where_the_gray_level_is_borderline():
@@ -169,8 +184,9 @@ def test_gaps_stay_equal_when_they_are_drawn_again(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [RealGames, SimulatedGames])
-def test_a_game_that_has_ended_stands_still(kind):
-    games = kind(EnvConfig(observation="state12", frame_skip=16), [0])
+@pytest.mark.parametrize("seen", [{"observation": "state12"}, {"frame_max": True}])
+def test_a_game_that_has_ended_stands_still(kind, seen):
+    games = kind(EnvConfig(frame_skip=16, **seen), [0])
     games.reset(np.arange(1))
     *_, last, after = (games.step(np.zeros(1, int)) for _ in range(3))
     assert last.died[0]
@@ -178,7 +194,6 @@ def test_a_game_that_has_ended_stands_still(kind):
     assert not any(column[0] for column in after[1:-1])
 
 
-def test_what_the_simulator_lacks_runs_on_the_real_game():
+def test_the_simulator_is_the_default():
     assert isinstance(make_games(EnvConfig(), [0]), SimulatedGames)
-    assert isinstance(make_games(EnvConfig(frame_max=True), [0]), RealGames)
     assert isinstance(make_games(EnvConfig(backend="real"), [0]), RealGames)
