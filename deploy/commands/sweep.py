@@ -69,16 +69,18 @@ def run(arguments: argparse.Namespace) -> int:
     path = Path(arguments.file)
     file = read_sweep_file(path)
 
+    from deploy.plots.panels import choose_panels
     from deploy.sweeps.design import design
     from deploy.sweeps.launch import preview, sweep
     from deploy.sweeps.venue import Venue
 
     trials, run_dir = design(file), arguments.run_dir or str(RUNS / path.stem)
+    choose_panels(file.plotting.panels, 1, [trial.variant.config for trial in trials])  # or refuses
     venue = Venue(run_dir, arguments.cluster, arguments.parallel, arguments.gpu_share)
     venue.require_memory(trials)
     if arguments.dry_run:
         preview(trials, file.scoring, venue)
         return 0
-    ended = sweep(trials, file.scoring, venue, arguments.retry_failed)
+    ended = sweep(trials, file, venue, arguments.retry_failed)
     # A job that is not done must fail, or nothing would retry it.
     return INTERRUPTED if arguments.cluster and not ended else 0

@@ -1,10 +1,11 @@
 """What a user can ask to see. The command line reads this without importing numpy."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 Axis = Literal["frames", "updates", "time"]
-DEFAULT_PANELS = ("reward", "length", "epsilon", "loss", "evaluation", "throughput")
-PANEL_NAMES = (*DEFAULT_PANELS, "pipes", "total-pipes", "q", "lr", "update-rate")
+DefaultPanel = Literal["reward", "length", "epsilon", "loss", "evaluation", "throughput"]
+PanelName = Literal[DefaultPanel, "pipes", "total-pipes", "q", "lr", "update-rate"]
+DEFAULT_PANELS, PANEL_NAMES = get_args(DefaultPanel), get_args(PanelName)
 FORMATS = ("png", "svg", "pdf")
 WINDOW = 50
 """Episodes in a running mean."""

@@ -46,7 +46,7 @@ def choose_panels(names: Sequence[str], window: int, configs: Sequence[Config]) 
         return suited
     for name in names:
         if all(panel.name != name for panel in suited):
-            raise InputError(f"--panels: {name} is only for runs of Flappy Bird")
+            raise InputError(f"the panel {name} is only for runs of Flappy Bird")
     return [panel for name in dict.fromkeys(names) for panel in suited if panel.name == name]
 
 

@@ -13,6 +13,7 @@ from common import settings
 from common.config import Count, Section
 from common.errors import InputError
 from common.settings import Layer
+from deploy.plots.choices import DEFAULT_PANELS, Axis, PanelName
 from deploy.sweeps.draws import KINDS, Distribution, distribution
 
 MOST_TRIALS = 10_000
@@ -26,7 +27,18 @@ class Scoring(Section):
     seconds: float = Field(default=300, gt=0)
 
 
-KEYS = ("seeds", "samples", "random_seed", "cases", *(f"score.{n}" for n in Scoring.model_fields))
+class Plotting(Section):
+    """What the sweep's curves show. These are the flags of `flapx plot`."""
+
+    x: Axis = "frames"
+    panels: tuple[PanelName, ...] = Field(default=DEFAULT_PANELS, min_length=1)
+
+
+KEYS = (
+    *("seeds", "samples", "random_seed", "cases"),
+    *(f"score.{name}" for name in Scoring.model_fields),
+    *(f"plot.{name}" for name in Plotting.model_fields),
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,7 @@ class SweepFile:
     samples: int
     random_seed: int
     scoring: Scoring
+    plotting: Plotting
 
 
 def read_sweep_file(path: Path) -> SweepFile:
@@ -60,6 +73,7 @@ def read_sweep_file(path: Path) -> SweepFile:
         _count("sweep.samples", table.get("samples", 1)),
         _checked("sweep.random_seed", Count, table.get("random_seed", 0)),
         _checked("sweep.score", Scoring, _take(table, "score.")),
+        _checked("sweep.plot", Plotting, _take(table, "plot.")),
     )
     _require_one_source(sweep)
     sizes = [len(sweep.cases), *map(len, grid.values()), sweep.samples, len(sweep.seeds)]

@@ -10,7 +10,7 @@ from deploy.run.claim import Claim
 from deploy.signals import StopSignal
 from deploy.sweeps.design import Trial
 from deploy.sweeps.display import SweepDisplay
-from deploy.sweeps.file import Scoring
+from deploy.sweeps.file import Scoring, SweepFile
 from deploy.sweeps.ledger import REPORTS, Ledger
 from deploy.sweeps.venue import Venue
 
@@ -20,21 +20,21 @@ def preview(trials: Sequence[Trial], scoring: Scoring, venue: Venue) -> None:
     print(_introduction(ledger, venue), ledger.table(), sep="\n\n")
 
 
-def sweep(trials: Sequence[Trial], scoring: Scoring, venue: Venue, retry_failed: bool) -> bool:
+def sweep(trials: Sequence[Trial], file: SweepFile, venue: Venue, retry_failed: bool) -> bool:
     """Returns whether every trial has ended."""
     with ExitStack() as stack:
         try:
             claim = stack.enter_context(Claim(venue.folder()))
         except OSError as error:
             raise InputError(f"--run-dir: cannot write to {venue.run_dir}: {error}") from error
-        ledger = Ledger(claim.folder, trials, scoring)
+        ledger = Ledger(claim.folder, trials, file.scoring)
         ledger.write_index()
         if retry_failed:
             ledger.forget_failures()
         print(_introduction(ledger, venue), flush=True)
         if ledger.unfinished:
             _run_unfinished(ledger, venue)
-        ledger.write_reports()
+        ledger.write_reports(file.plotting)
     with suppress(OSError):  # the terminal may be gone
         print("", ledger.table(), "", _conclusion(ledger, venue), sep="\n", flush=True)
     if len(ledger.failed) == len(trials):

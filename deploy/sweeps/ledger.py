@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from common.storage import Folder
-from deploy.plots.choices import DEFAULT_PANELS, WINDOW
+from deploy.plots.choices import WINDOW
 from deploy.plots.groups import Group
 from deploy.plots.panels import choose_panels
 from deploy.plots.runs import Run
 from deploy.run import record
 from deploy.sweeps import index, outcome, tables
 from deploy.sweeps.design import Trial
-from deploy.sweeps.file import Scoring
+from deploy.sweeps.file import Plotting, Scoring
 from deploy.sweeps.outcome import Outcome
 from deploy.sweeps.ranking import Standing, rank
 
@@ -54,7 +54,7 @@ class Ledger:
         trials = (trial for standing in self._standings() for trial, _ in standing.seeds)
         index.write(self.folder, {trial.name: trial.variant.label for trial in trials})
 
-    def write_reports(self) -> None:
+    def write_reports(self, plotting: Plotting) -> None:
         from deploy.plots import canvas, figure  # a refusal need not wait for matplotlib
         from deploy.sweeps.chart import draw_ranking
 
@@ -65,8 +65,8 @@ class Ledger:
         chart = draw_ranking(rank(self.trials, self.outcomes))
         self.folder.write(CHART, canvas.encode(chart, "png"))
         best = standings[: figure.COLORS]
-        panels = choose_panels(DEFAULT_PANELS, WINDOW, [each.variant.config for each in best])
-        curves = figure.draw([self._group(standing) for standing in best], panels, "frames")
+        panels = choose_panels(plotting.panels, WINDOW, [each.variant.config for each in standings])
+        curves = figure.draw([self._group(standing) for standing in best], panels, plotting.x)
         self.folder.write(CURVES, canvas.encode(curves, "png"))
 
     def _standings(self) -> list[Standing]:

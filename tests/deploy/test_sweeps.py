@@ -52,6 +52,13 @@ def test_cases_grid_samples_and_seeds_multiply():
     assert len(design(read_sweep_file(ROOT / "examples" / "sweep.toml"))) == 12
 
 
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/studies/*.toml")), ids=lambda p: p.stem)
+def test_each_study_compares_settings_by_iteration(path):
+    file = read_sweep_file(path)
+    assert len({trial.variant.key for trial in design(file)}) >= 2
+    assert (file.plotting.x, len(file.plotting.panels)) == ("updates", 3)
+
+
 def test_a_trial_is_named_by_its_settings_however_they_are_spelt():
     plain = names_of("frames = 1000000\n[sweep]\nseeds = 1\ngrid.learner.n_step = [1, 2]")
     windows = '\ufeffframes = 1e6\r\n[sweep.grid]\r\n"learner.n-step" = [2, 1, 1]\r\n'
@@ -102,6 +109,8 @@ def test_draws_fill_their_ranges_and_more_samples_keep_the_earlier_ones():
         ("sweep.samples = 3\nsweep.random.learner.lr.uniform = [1, nan]", "two numbers"),
         ("sweep.samples = 3\nsweep.random.env.size.uniform = [20, 40]", "use choice"),
         ("sweep.score.episodes = 0", "sweep.score.episodes: input should be greater"),
+        ("sweep.plot.panels = ['los']", "sweep.plot.panels: input should be 'reward', "),
+        ("env.id = 'CartPole-v1'\nsweep.plot.panels = ['pipes']", "only for runs of Flappy Bird"),
         ("sweep.cases = [{actors = 1}]", "needs a name"),
         ("[sweep.cases.a]\nactors = 1", "[[sweep.cases]]"),
         ("sweep.cases = [{name = 'a', actors = 1}]\nsweep.grid.actors = [2]", "is in both"),

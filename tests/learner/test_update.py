@@ -9,7 +9,7 @@ from torch import nn, tensor
 from common.config import LearnerConfig
 from common.networks import QNetwork
 from common.spec import Spec
-from learner.update import Batch, QLearning
+from learner.update import OPTIMIZERS, Batch, QLearning
 
 SPEC = Spec((1,), "float32", (0.75, 0.25))
 
@@ -65,7 +65,7 @@ def test_targets(target, online_next, value):
         ({"loss": "squared"}, 0.5, 4.5, 3),
         ({"loss": "squared", "max_grad_norm": 2}, 1.0, 9, 2),
         ({"loss": "squared", "optimizer": "adam", "lr": 0.1}, 1.0, 9, 0.1),
-        ({"loss": "squared", "optimizer": "rmsprop"}, 1.0, 9, 6 / (math.sqrt(0.05 * 36) + 0.01)),
+        ({"loss": "squared", "optimizer": "rmsprop"}, 1.0, 9, 6 / (6 + 0.01)),
     ],
 )
 def test_one_update_moves_only_the_action_taken(settings, importance, loss, moved):
@@ -76,6 +76,20 @@ def test_one_update_moves_only_the_action_taken(settings, importance, loss, move
     assert learning.target.rows[0, 1] == 0
     learning.sync_target()
     assert torch.equal(learning.target.rows, learning.online.rows)
+
+
+def test_rmsprop_steps_as_torchs_once_the_bias_correction_has_faded():
+    ours, theirs = torch.zeros(50), torch.zeros(50)
+    optimizers = [
+        OPTIMIZERS["rmsprop"]([ours], lr=0.1),
+        torch.optim.RMSprop([theirs], lr=0.1, alpha=0.95, eps=0.01),
+    ]
+    for gradient in torch.randn(200, 50, generator=torch.Generator().manual_seed(0)) / 50:
+        ours.zero_().grad = theirs.zero_().grad = gradient
+        for optimizer in optimizers:
+            optimizer.step()
+    assert ours.tolist() == pytest.approx(theirs.tolist(), rel=1e-4)
+    assert ours.abs().min() > 0
 
 
 def test_the_logistic_loss_is_cross_entropy_on_dying():
