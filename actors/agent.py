@@ -82,7 +82,7 @@ def load_agent(path: str | os.PathLike[str]) -> Agent:
     """From one checkpoint, or from a run directory: its best agent, or else its newest."""
     folder = Folder.at(path)
     if folder.name in (checkpoint.AGENT, checkpoint.LEARNER, checkpoint.MANIFEST):
-        folder = Folder(folder.fs, folder.path.rpartition("/")[0])
+        folder = folder.parent
     if checkpoint.MANIFEST in folder.names():
         return Agent(Checkpoint(folder))
     candidates = checkpoint.committed(folder, ["best"])

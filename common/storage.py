@@ -24,6 +24,20 @@ def local_path(typed: str) -> Path:
 
 
 @contextmanager
+def whole_file(path: Path, last_check: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    """Gives a path to write to, which replaces `path` only if nothing goes wrong."""
+    partial = path.with_name(f".{path.name[:40]}.{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as file:
+            yield partial
+            os.fsync(file.fileno())
+        last_check()
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
 def _as_os_error() -> Iterator[None]:
     """Each kind of store has exceptions of its own."""
     try:
@@ -61,6 +75,10 @@ class Folder:
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    @property
+    def parent(self) -> Self:
+        return replace(self, path=self.path.rpartition("/")[0] or "/")
+
     def __str__(self) -> str:
         return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
 
@@ -87,19 +105,15 @@ class Folder:
 
     def _write_file(self, name: str, data: bytes, exclusive: bool) -> None:
         target = Path(self.path, name)
-        partial = target.with_name(f".{name}.{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+
+        def last_check() -> None:
             self.guard()  # again, since the disk may have taken long
             if exclusive:
                 target.touch(exist_ok=False)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with whole_file(target, last_check) as partial:
+            partial.write_bytes(data)
 
     @_as_os_error()
     def _write_object(self, name: str, data: bytes, exclusive: bool) -> None:

@@ -1,14 +1,11 @@
-"""A file that a command makes: checked before the work, and written whole or not at all."""
+"""Checks that a command can write its file, before the work that goes into it."""
 
-import os
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
-from uuid import uuid4
 
 from common.errors import InputError
-from common.storage import PARTIAL_SUFFIX, local_path
+from common.storage import local_path
 
 
 def output_path(typed: str, suffixes: Collection[str]) -> Path:
@@ -26,16 +23,3 @@ def output_path(typed: str, suffixes: Collection[str]) -> Path:
     except OSError as error:
         raise InputError(f"cannot write {typed}: {error.strerror}") from error
     return path
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which replaces `path` only if nothing goes wrong."""
-    partial = path.with_name(f".{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
-    try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

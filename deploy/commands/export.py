@@ -32,7 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
     from rich.console import Console
 
     from actors.export import require_extra
-    from deploy.output import output_path, whole_file
+    from common.storage import whole_file
+    from deploy.output import output_path
 
     path = output_path(DEFAULT_OUT if arguments.out is None else arguments.out, [".onnx"])
     if arguments.out is None and path.exists():

@@ -75,7 +75,7 @@ class Plotter:
         with _progress("drawing", sum(len(group.runs) for group in shown)) as advance:
             drawing = figure.draw(shown, panels, self.axis, advance)
             picture = canvas.encode(drawing, file.name.rpartition(".")[2].lower())
-        _parent(file).write(file.name, picture)
+        file.parent.write(file.name, picture)
 
     def _require_free(self, runs: Sequence[Run]) -> None:
         files = [] if self.figure is None else [Folder.at(self.figure)]
@@ -84,7 +84,7 @@ class Plotter:
                 files += [Folder.at(place) / run.name / name for run in runs for name in names]
         for file in files:
             is_foreign = str(file) not in self._own_files and not self.overwrite
-            if is_foreign and file.name in _parent(file).names():
+            if is_foreign and file.name in file.parent.names():
                 raise InputError(f"{file} exists; add --overwrite, or choose another place")
             self._own_files.add(str(file))
 
@@ -92,10 +92,6 @@ class Plotter:
         if line not in self._said:
             self._said.add(line)
             print(line, file=sys.stderr if line.startswith("warning") else sys.stdout, flush=True)
-
-
-def _parent(file: Folder) -> Folder:
-    return Folder(file.fs, file.path.rpartition("/")[0] or "/")
 
 
 @contextmanager

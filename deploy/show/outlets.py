@@ -9,7 +9,7 @@ from typing import Protocol
 import pygame
 
 from common.extras import require
-from deploy.output import whole_file
+from common.storage import whole_file
 from deploy.show.window import Window, require_display
 
 SUFFIXES = (".gif", ".mp4")
