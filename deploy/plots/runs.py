@@ -11,10 +11,8 @@ from common.config import Config
 from common.errors import InputError
 from common.storage import Folder
 from deploy.run import claim, record
-from deploy.run.history import History
+from deploy.run.history import HISTORY, History
 from deploy.sweeps import index
-
-HISTORY = "history.msgpack"  # common.checkpoint has this name too, but imports torch
 
 
 @dataclass(frozen=True)

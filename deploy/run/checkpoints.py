@@ -11,13 +11,13 @@ import torch
 
 from actors.envs.observations import game_spec
 from common import checkpoint, settings
-from common.checkpoint import AGENT, HISTORY, LEARNER, RESUMABLE, Checkpoint, Kind, Manifest, Name
+from common.checkpoint import AGENT, LEARNER, RESUMABLE, Checkpoint, Kind, Manifest, Name
 from common.config import Config
 from common.errors import InputError
 from common.messages import Counts
 from common.reports import Best
 from common.storage import Folder
-from deploy.run.history import History
+from deploy.run.history import HISTORY, History
 
 ENDS_AND_BESTS_KEPT = 2  # so that each has one to fall back to
 

@@ -3,6 +3,7 @@
 import msgpack
 import numpy as np
 
+HISTORY = "history.msgpack"
 TABLES = {
     # name: (most rows, columns)
     "progress": (
