@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from actors.envs import make_games
+from actors.envs import for_scoring, make_games
 from actors.envs.games import Games
 from actors.episodes import EpisodeTally
 from common.config import EnvConfig
@@ -14,10 +14,7 @@ from common.stacking import FrameStack
 
 
 def scoring_games(config: EnvConfig, seeds: Sequence[int], max_pipes: int = 0) -> Games:
-    """Flappy Bird without the limits of training. Elsewhere the limit is part of the task."""
-    if not config.is_flappy:
-        return make_games(config, seeds)
-    return make_games(config.model_copy(update={"score_limit": max_pipes, "frame_limit": 0}), seeds)
+    return make_games(for_scoring(config, max_pipes), seeds)
 
 
 class Flight:

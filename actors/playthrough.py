@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 
 from actors.agent import Agent
+from actors.envs import for_scoring
 from actors.envs.package import make_env
 from common.config import EnvConfig
 from common.errors import InputError, last_line
@@ -33,14 +34,11 @@ class Moment(NamedTuple):
 
 
 def open_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
-    """Flappy Bird without the limits of training. Elsewhere the limit is part of the task."""
-    if config.is_flappy:
-        config = config.model_copy(update={"score_limit": 0, "frame_limit": 0})
-    elif render:
+    if render and not config.is_flappy:
         with make_env(config) as env:
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 raise InputError(f"{config.id} cannot be shown: it has no render mode rgb_array")
-    return make_env(config, render)
+    return make_env(for_scoring(config), render)
 
 
 def _screen(env: gymnasium.Env, env_id: str) -> np.ndarray | None:

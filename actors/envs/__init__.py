@@ -6,6 +6,13 @@ from actors.envs.games import Games
 from common.config import EnvConfig
 
 
+def for_scoring(config: EnvConfig, max_pipes: int = 0) -> EnvConfig:
+    """Flappy Bird without the limits of training. Elsewhere the limit is part of the task."""
+    if not config.is_flappy:
+        return config
+    return config.model_copy(update={"score_limit": max_pipes, "frame_limit": 0})
+
+
 def make_games(config: EnvConfig, seeds: Sequence[int]) -> Games:
     """One game for each seed. Only the kind that is asked for is imported."""
     if not config.is_flappy:

@@ -100,8 +100,7 @@ def _fly(
     from actors.scoring import score
     from deploy.scorecard import Scorecard, tally
 
-    can_simulate = agent.config.env.model_copy(update={"backend": "auto"}).simulated
-    backend = "simulator" if arguments.simulator and can_simulate else "real"
+    backend = "simulator" if arguments.simulator else "real"
     episodes, max_pipes, seconds = limits
     started = shown = time.monotonic()
     with Console(stderr=True).status("playing") as spinner:

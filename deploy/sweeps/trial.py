@@ -87,8 +87,7 @@ def _score(run_dir: str, scoring: Scoring, recall: Recall) -> Outcome | None:
     def should_stop(_: object) -> bool:
         return recall.requested or time.monotonic() > deadline
 
-    max_pipes = scoring.max_pipes if agent.config.env.is_flappy else 0
-    skill = score(agent, "auto", 0, should_stop, scoring.episodes, max_pipes).skill
+    skill = score(agent, "auto", 0, should_stop, scoring.episodes, scoring.max_pipes).skill
     if recall.requested:
         return None
     if isinstance(skill, Returns) and not skill.episodes:
