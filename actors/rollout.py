@@ -87,16 +87,16 @@ class Rollout:
         strays = following.q < following.best_q
         self._adder.add(
             Step(
-                observation,
-                choice.action,
-                choice.q,
-                choice.version,
-                training_rewards(self._reward_config, outcome, deaths),
-                1 - deaths,
-                outcome.died | outcome.cut_off | (strays & self._stop_at_random),
-                next_observation,
-                following.action,
-                following.best_q,
+                observation=observation,
+                action=choice.action,
+                q=choice.q,
+                version=choice.version,
+                reward=training_rewards(self._reward_config, outcome, deaths),
+                survival=1 - deaths,
+                closes=outcome.died | outcome.cut_off | (strays & self._stop_at_random),
+                next_observation=next_observation,
+                next_action=following.action,
+                next_value=following.best_q,
             )
         )
 
