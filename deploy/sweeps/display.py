@@ -21,28 +21,27 @@ class SweepDisplay:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._console = Console(markup=False, highlight=False, emoji=False)
-        self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
         self._bar = Progress(*columns, TimeElapsedColumn(), console=self._console, transient=True)
         self._task = self._bar.add_task(
             "starting Ray", total=len(ledger.trials), completed=len(ledger.outcomes)
         )
         self._started = time.monotonic()
-        self._due = self._started + (0 if self._is_live else PLAIN_LINE_SECONDS)
+        self._due = self._started + (0 if self._console.is_interactive else PLAIN_LINE_SECONDS)
 
     def __enter__(self) -> Self:
-        if self._is_live:
+        if self._console.is_interactive:
             self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_live:
+        if self._console.is_interactive:
             with suppress(OSError):
                 self._bar.stop()
 
     def say(self, line: str) -> None:
         with suppress(OSError):  # a closed terminal must not keep the trials from saving
-            if self._is_live:
+            if self._console.is_interactive:
                 self._console.print(line, soft_wrap=True)
             else:
                 print(line, flush=True)
@@ -57,7 +56,7 @@ class SweepDisplay:
         ended, total = len(self._ledger.outcomes), len(self._ledger.trials)
         done = ended + sum(map(self._share_done, running))
         text = f"{ended:,} of {total:,} trials ended, {len(running):,} running"
-        if self._is_live:
+        if self._console.is_interactive:
             self._bar.update(self._task, completed=done, description=text)
             pause = float(BAR_SECONDS)
         else:

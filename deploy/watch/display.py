@@ -37,7 +37,6 @@ class Display(logging.Handler):
         super().__init__(logging.INFO)
         self._console = Console(markup=False, highlight=False, emoji=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
-        self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal
         self._next_line = 0.0
 
     def __enter__(self) -> Self:
@@ -52,7 +51,7 @@ class Display(logging.Handler):
         self._print(f"{'warning: ' * warning}{record.getMessage()}", "yellow" if warning else None)
 
     def show(self, status: Status) -> None:
-        if self._is_live:
+        if self._console.is_interactive:
             with suppress(OSError):
                 self._live.start()
                 self._live.update(self._panel(status), refresh=True)
@@ -66,7 +65,7 @@ class Display(logging.Handler):
 
     def _print(self, text: str, style: str | None = None) -> None:
         with suppress(OSError):  # a closed terminal must not keep the run from saving
-            if self._is_live:
+            if self._console.is_interactive:
                 self._console.print(text, style=style, soft_wrap=True)
             else:
                 print(text, flush=True)
