@@ -1,27 +1,12 @@
 import gymnasium
 import numpy as np
 import pytest
-import torch
 
 from actors.agent import load_agent
-from actors.envs.observations import game_spec
 from actors.scoring import score
 from common.errors import InputError
-from common.messages import Counts, Weights, WeightsId
-from common.networks import QNetwork
-from common.reports import Best
-from common.skill import Skill
-from common.storage import Folder
-from deploy.run.checkpoints import CheckpointWriter
+from tests.e2e.agents import save
 from tests.helpers import make_config
-
-
-def save_agent(directory, config):
-    """An untrained network whose choice turns on small details of what it sees."""
-    torch.manual_seed(0)
-    network = QNetwork(config, game_spec(config))
-    best = Best(Weights(WeightsId(0, 0), 0, network.export_arrays()), Skill(0, 1), Skill(0, 1))
-    return CheckpointWriter(Folder.at(directory), config, 1).save_best(best, 0, Counts())
 
 
 def bare_game(config):
@@ -46,7 +31,7 @@ def bare_game(config):
     ids=["state12", "state5 hold", "cropped", "frame max", "lidar"],
 )
 def test_frame_by_frame_it_sees_and_does_what_it_did_in_training(tmp_path, config):
-    save_agent(tmp_path, config)
+    save(tmp_path, config)
     agent, seen = load_agent(tmp_path), []
 
     def predict(stacks):
@@ -70,7 +55,7 @@ def test_frame_by_frame_it_sees_and_does_what_it_did_in_training(tmp_path, confi
 
 
 def test_loads_a_run_a_checkpoint_or_its_file(tmp_path):
-    folder = tmp_path / "checkpoints" / save_agent(tmp_path, make_config())
+    [folder] = (save(tmp_path, make_config()) / "checkpoints").iterdir()
     for path in (tmp_path, str(folder), folder / "agent.pt"):
         assert load_agent(path).source.folder.path == str(folder)
     with pytest.raises(InputError, match="neither a checkpoint nor a run"):
@@ -79,13 +64,13 @@ def test_loads_a_run_a_checkpoint_or_its_file(tmp_path):
 
 @pytest.mark.parametrize(("preset", "hint"), [("state", "use_lidar=False"), ("pixels", "render")])
 def test_the_wrong_observation_says_which_is_right(tmp_path, preset, hint):
-    save_agent(tmp_path, make_config(preset))
+    save(tmp_path, make_config(preset))
     with pytest.raises(ValueError, match=hint):
         load_agent(tmp_path).act(np.zeros(180))
 
 
 def test_scoring_plays_each_episode_once_and_ignores_training_limits(tmp_path):
-    save_agent(tmp_path, make_config(env__frame_limit=5))
+    save(tmp_path, make_config(env__frame_limit=5))
     real, simulated = (
         score(load_agent(tmp_path), backend, 3, lambda _: False, episodes=19)
         for backend in ("real", "simulator")
