@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, repeat, takewhile
+from math import inf
 
 from actors.agent import Agent
 from actors.playthrough import Moment, open_env, play
@@ -19,19 +20,21 @@ PAUSE_SECONDS = 0.5  # on an episode's last frame, so that one can see how it en
 class Tally:
     """Of what has been shown."""
 
+    score_only_rises: bool
+    """Pipes do. A reward can fall again, so it counts only once its episode has ended."""
     seconds: float = 0
     episodes: int = 0
     score: float = 0
-    best_finished: float | None = None
+    _best: float = -inf
 
     @property
     def best(self) -> float:
-        return self.score if self.best_finished is None else max(self.score, self.best_finished)
+        return self.score if self._best == -inf else self._best
 
     def add(self, moment: Moment, seconds: float) -> None:
         self.seconds, self.episodes, self.score = seconds, moment.episode, moment.score
-        if moment.last:
-            self.best_finished = self.best
+        if moment.last or self.score_only_rises:
+            self._best = max(self._best, moment.score)
 
 
 def _with_pauses(moments: Iterator[Moment], rate: float) -> Iterator[Moment]:
@@ -50,7 +53,7 @@ def show(
     every: int,
     with_panel: bool,
 ) -> Tally:
-    tally = Tally()
+    tally = Tally(score_only_rises=agent.config.env.is_flappy)
     with open_env(agent.config.env, render=True) as env:
         rate = env.metadata.get("render_fps") or USUAL_RATE
         moments = _with_pauses(play(agent, env, seed), rate)

@@ -288,6 +288,12 @@ def test_an_odd_screen_with_many_actions_records_to_mp4(tmp_path, capsys):
     assert "best reward -12" in capsys.readouterr().out
 
 
+def test_an_unfinished_episode_does_not_have_the_best_reward(tmp_path, capsys):
+    run = save(tmp_path, make_config(**NOISE))  # each step costs 1, and an episode has 12
+    assert flapx_play(run, "--record", tmp_path / "a.gif", "--seconds", 1) == 0
+    assert "in 2 episodes, best reward -12" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
