@@ -17,7 +17,8 @@ from actors.envs.pictures import Preprocessor
 from actors.envs.sprites import Sprites, load_sprites
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
-RED, GREEN, BLUE = np.int32([9798, 19235, 3735])  # OpenCV's shares of gray, out of 2**15
+# The shares of gray that OpenCV uses, out of 2**15.
+RED, GREEN, BLUE = np.array([9798, 19235, 3735], np.int32)
 
 
 class MaxRenderer:
