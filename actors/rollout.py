@@ -1,5 +1,6 @@
 """Plays many games with one network, and cuts the play into chunks for replay."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class Rollout:
         # The network sees stacks of frames; replay is told the same stacks by number.
         self._stacks = FrameStack(first_frames, config.env.stack)
         self._numbers = FrameStack(self._keep(first_frames), config.env.stack)
-        self._choice = self._choose()
+        self._choice = self._choose(explorer)
 
     @property
     def decisions(self) -> int:
@@ -72,14 +73,15 @@ class Rollout:
         next_observation = self._numbers.stacks()
 
         # An episode that was cut off bootstraps from its last observation, so look at that first.
-        at_end = self._choose() if outcome.cut_off.any() else None
+        # That choice is never played, so it must not use up the explorer's held actions.
+        at_end = self._choose(deepcopy(self._explorer)) if outcome.cut_off.any() else None
         ended = np.flatnonzero(outcome.died | outcome.cut_off)
         self._episodes.append(self._tally.close(ended))
         if len(ended):
             first_frames = self._games.reset(ended)
             self._stacks.restart(ended, first_frames)
             self._numbers.restart(ended, self._keep(first_frames))
-        following = self._choice = self._choose()
+        following = self._choice = self._choose(self._explorer)
         if at_end is not None:
             following = Choice(*map(np.where, [outcome.cut_off] * 4, at_end, following))
 
@@ -114,8 +116,8 @@ class Rollout:
         self._next_number += len(frames)
         return np.arange(self._next_number - len(frames), self._next_number)
 
-    def _choose(self) -> Choice:
+    def _choose(self, explorer: EpsilonGreedy) -> Choice:
         q = self._network.predict(self._stacks.stacks())
-        action = self._explorer.choose(q)
+        action = explorer.choose(q)
         versions = np.full(len(q), self.version)
         return Choice(action, q[self._everyone, action], q.max(axis=1), versions)
