@@ -4,6 +4,7 @@ Presets override the defaults here. A stored run takes the default of any settin
 it, so a new setting's default must keep the old behaviour.
 """
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -26,9 +27,18 @@ BAND_ROWS = 2  # of the picture, in each band of the band CNN
 LEAST_SIDES = {"band-cnn": 12, "small-cnn": 12, "nature-cnn": 36}
 
 
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):  # which would pass for 1 or 0
+        raise ValueError("input should be a number")
+    return value
+
+
 def _whole_number(value: Any) -> Any:
     """Lets a count be typed as 1e6."""
-    return float(value) if isinstance(value, str) and "e" in value.lower() else value
+    if isinstance(value, str) and "e" in value.lower():
+        with suppress(ValueError):
+            return float(value)
+    return _not_boolean(value)
 
 
 def _split_commas(value: Any) -> Any:
@@ -51,9 +61,12 @@ def _built_in_or_own(*names: str) -> Any:
     return Field(pattern=f"^({'|'.join([*names, own])})$", examples=[*names, "MODULE:FUNCTION"])
 
 
-Side = Annotated[int, Field(ge=12, le=256)]
-Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, le=2**53)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
+Whole = Annotated[int, BeforeValidator(_whole_number)]
+Real = Annotated[float, BeforeValidator(_not_boolean)]
+Side = Annotated[Whole, Field(ge=12, le=256)]
+Count = Annotated[Whole, Field(ge=0, le=2**53)]
+Fraction = Annotated[Real, Field(ge=0, le=1)]
+Reward = Annotated[Real, Field(ge=-1e9, le=1e9)]
 
 
 class Section(BaseModel):
@@ -69,13 +82,18 @@ class EnvConfig(Section):
     """What to train on; auto is the simulator for Flappy Bird."""
     observation: Literal["pixels", "state12", "state5", "lidar", "vector", "image"] = "pixels"
     """The game's screen, its 12 values, 5 made from those or its rays; or another's own."""
-    frame_skip: int = Field(default=3, ge=1, le=16)
+    frame_skip: Whole = Field(default=3, ge=1, le=16)
     """Frames per decision."""
     action_rule: Literal["tap", "hold"] = "tap"
     """Flap on a decision's first frame and coast, or flap on all of them."""
-    stack: int = Field(default=4, ge=1, le=16)
+    stack: Whole = Field(default=4, ge=1, le=16)
     """How many of the latest observations the network sees."""
-    crop: Annotated[tuple[int, int, int, int], BeforeValidator(_split_commas)] = (0, 404, 0, 288)
+    crop: Annotated[tuple[Whole, Whole, Whole, Whole], BeforeValidator(_split_commas)] = (
+        0,
+        404,
+        0,
+        288,
+    )
     """The part of the screen to keep: top,bottom,left,right."""
     size: Annotated[tuple[Side, Side], BeforeValidator(_sides)] = (84, 84)
     """Of the resized picture: height,width, or one number for a square."""
@@ -83,11 +101,11 @@ class EnvConfig(Section):
     """Take the maximum of this and the previous decision's screen."""
     subtract_background: bool = True
     """Keep only each pixel's distance from the empty scene."""
-    threshold: int = Field(default=0, ge=0, le=255)
+    threshold: Whole = Field(default=0, ge=0, le=255)
     """Make pixels of at least this level white and the rest black; 0 is off."""
     closeness_penalty: bool = False
     """Play pixels with the game's lidar on, whose reward is -0.5 on each frame near a pipe."""
-    pipe_gap: int = Field(default=100, ge=25, le=230)
+    pipe_gap: Whole = Field(default=100, ge=25, le=230)
     """Height of the opening in each pipe."""
     bird_color: Literal["yellow", "blue", "red"] = "yellow"
     """The bird's sprite."""
@@ -130,15 +148,15 @@ class EnvConfig(Section):
 
 
 class RewardConfig(Section):
-    game: float = 0.0
+    game: Reward = 0.0
     """Weight of the game's own reward."""
-    pipe: float = 0.0
+    pipe: Reward = 0.0
     """Added for each pipe passed."""
-    death: float = -1.0
+    death: Reward = -1.0
     """Added on death, or when another environment terminates."""
     near_miss: Fraction = 0.0
     """The share of a death that brushing a pipe counts as; off at 0, or if death is 0."""
-    near_miss_pixels: float = Field(default=12, gt=0, le=FAR)
+    near_miss_pixels: Real = Field(default=12, gt=0, le=FAR)
     """The distance from a pipe at which that share has faded to nothing."""
     clip: Literal["none", "sign", "unit"] = "none"
     """Reduce a decision's reward to its sign, or clip it to [-1, 1]."""
@@ -160,7 +178,7 @@ class ExploreConfig(Section):
     """Final epsilon of the least random game; set it to `high` for one epsilon in all."""
     decisions: Count = 50_000
     """Decisions over which epsilon falls linearly to its final value."""
-    hold: float = Field(default=1, ge=1, le=1000)
+    hold: Real = Field(default=1, ge=1, le=1000)
     """Mean decisions for which a random action is held, to reach rewards that are far away."""
     flap_chance: Fraction | None = None
     """How often a random action is a flap; by default 0.055 x env.frame_skip."""
@@ -183,13 +201,13 @@ class ReplayConfig(Section):
     """Exponent that turns an error into a priority."""
     beta: Fraction = 0.4
     """Exponent of the importance weights."""
-    ratio: float = Field(default=2.0, gt=0, le=10_000)
+    ratio: Real = Field(default=2.0, gt=0, le=10_000)
     """Samples learned from per transition collected."""
     band: Count | None = None
     """Samples by which the learner may lead or trail that ratio; by default, a few messages."""
     save: bool = True
     """Save replay in the run directory, so that a resumed run need not refill it."""
-    save_seconds: float = Field(default=300, gt=0)
+    save_seconds: Real = Field(default=300, gt=0)
     """Time between saves of replay; it is also saved when the run stops."""
 
 
@@ -198,7 +216,7 @@ class NetworkConfig(Section):
         "small-cnn"
     )
     """The layers below the head."""
-    width: int = Field(default=128, ge=1, le=4096)
+    width: Whole = Field(default=128, ge=1, le=4096)
     """Units in each dense layer; the Nature CNN always has 512."""
     dueling: bool = True
     """Split the head into a state value and advantages."""
@@ -213,7 +231,7 @@ class LearnerConfig(Section):
     """Epsilon of the policy whose value expected SARSA learns."""
     gamma: Fraction = 0.96
     """Discount per decision."""
-    n_step: int = Field(default=3, ge=1, le=64)
+    n_step: Whole = Field(default=3, ge=1, le=64)
     """Decisions of real reward before the bootstrap."""
     stop_at_random: bool = False
     """End an n-step window before a random action, so that exploring does not blur the target."""
@@ -221,7 +239,7 @@ class LearnerConfig(Section):
     """Logistic learns Q as the log-odds of surviving, so -1 on death must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     """RMSprop has alpha 0.95 and eps 0.01; its average is corrected for starting at 0."""
-    lr: float = Field(default=1e-3, gt=0)
+    lr: Real = Field(default=1e-3, gt=0)
     """Learning rate at the start."""
     lr_half_life: Count = 12_000
     """Updates in which the learning rate halves; 0 keeps it constant."""
@@ -229,13 +247,13 @@ class LearnerConfig(Section):
     """Share of the starting rate at which the decay stops."""
     batch_size: Count = Field(default=64, ge=1, le=65_536)
     """Samples per update."""
-    max_grad_norm: float = Field(default=10.0, ge=0)
+    max_grad_norm: Real = Field(default=10.0, ge=0)
     """Clip the gradient to this norm; 0 is off."""
     target_sync: Count = Field(default=100, ge=1)
     """Updates between copies to the target network, each in use from the fetch after next."""
     average_updates: Count = Field(default=300, ge=1)
     """Play with a moving average of the weights over about this many updates; 1 is off."""
-    prefetch: int = Field(default=16, ge=1, le=1024)
+    prefetch: Whole = Field(default=16, ge=1, le=1024)
     """Batches fetched in each call to replay, while the ones before are learned."""
     publish_every: Count = Field(default=48, ge=1)
     """Updates between broadcasts of the weights, rounded up to a multiple of prefetch."""
@@ -245,7 +263,7 @@ class LearnerConfig(Section):
     """Record the update once and play it back: faster, but a debugger cannot step through it."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of the layers below the head; auto is bf16 wherever a worker's hardware has it."""
-    threads: int | None = Field(default=None, ge=1, le=256)
+    threads: Whole | None = Field(default=None, ge=1, le=256)
     """CPU threads; by default 1 for a light network, else the cores that actors leave, up to 4."""
 
 
@@ -261,22 +279,22 @@ class EvaluatorConfig(Section):
 
 
 class CheckpointConfig(Section):
-    seconds: float = Field(default=60, ge=0)
+    seconds: Real = Field(default=60, ge=0)
     """Training time between checkpoints; 0 is off."""
     frames: Count = 0
     """Frames between checkpoints; 0 is off."""
-    growth: float = Field(default=0, ge=0)
+    growth: Real = Field(default=0, ge=0)
     """Also save whenever training time has grown by this share, to draw a curve from; 0 is off."""
-    keep: int = Field(default=3, ge=2, le=10_000)
+    keep: Whole = Field(default=3, ge=2, le=10_000)
     """How many periodic checkpoints to keep."""
 
 
 class ClusterConfig(Section):
-    actor_cpus: float = Field(default=1.0, ge=0, le=1)
+    actor_cpus: Real = Field(default=1.0, ge=0, le=1)
     """CPUs that each actor reserves on a cluster."""
     replay_with_learner: bool = True
     """Keep the replay server on the learner's node."""
-    wait_seconds: float = Field(default=600, gt=0)
+    wait_seconds: Real = Field(default=600, gt=0)
     """Time for the cluster to grow, if the learner or the first actor finds no room."""
 
 
@@ -285,13 +303,13 @@ class Config(Section):
     """The settings to start from; for another env.id, by default vector or image, as suits it."""
     seed: Count = 0
     """Seeds the games, exploration, sampling and the first weights."""
-    actors: int | None = Field(default=None, ge=1, le=MOST_ACTORS)
+    actors: Whole | None = Field(default=None, ge=1, le=MOST_ACTORS)
     """Actor processes; by default a third of the cores, up to 4, or up to 16 for a GPU."""
-    minutes: float | None = Field(default=None, gt=0)
+    minutes: Real | None = Field(default=None, gt=0)
     """End the run after this much training, over all its resumes."""
     frames: Count | None = Field(default=None, ge=1)
     """End the run after this many game frames, over all its resumes."""
-    metrics_port: int | None = Field(default=None, ge=0, le=65_535)
+    metrics_port: Whole | None = Field(default=None, ge=0, le=65_535)
     """Port of /metrics; by default the first free one from 9470."""
     metrics_host: str = "127.0.0.1"
     """Address that /metrics listens on."""

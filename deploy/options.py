@@ -1,6 +1,8 @@
 """Command-line parsing, with a flag for every setting."""
 
 import argparse
+import difflib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
@@ -16,27 +18,34 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # or -1e-3 would be a flag
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
 
-    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
-        arguments, unknown = self.parse_known_args(args, namespace)
-        if unknown and unknown[0].startswith("--") and hasattr(arguments, "config"):
-            raise settings.unknown_setting(unknown[0][2:].partition("=")[0].replace("-", "_"))
-        if unknown:
-            self.error(f"unrecognized arguments: {' '.join(unknown)}")
-        return arguments
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A command's own parser is called here, and it knows the flags to suggest."""
+        arguments, unknown = super().parse_known_args(args, namespace)
+        if not unknown:
+            return arguments, unknown
+        flag = unknown[0].partition("=")[0]
+        flags = [known for known in self._option_string_actions if "." not in known]
+        if close := difflib.get_close_matches(flag, flags, n=1, cutoff=0.85):
+            self.error(f"there is no flag {flag!r}; did you mean {close[0]}?")
+        if flag.startswith("--") and hasattr(arguments, "config"):
+            raise settings.unknown_setting(flag[2:].replace("-", "_"))
+        self.error(f"unrecognized arguments: {' '.join(unknown)}")
 
 
 def bounded(kind: type, low: float, high: float) -> Callable[[str], Any]:
-    def convert(text: str) -> Any:
-        if not low <= (value := kind(text)) <= high:
+    def number(text: str) -> Any:  # argparse names it in "invalid number value"
+        if not low <= (value := float(text)) <= high:
             raise argparse.ArgumentTypeError(f"must be from {low:,} to {high:,} (got {text})")
-        return value
+        if kind(value) != value:
+            raise argparse.ArgumentTypeError(f"must be a whole number (got {text})")
+        return kind(value)
 
-    convert.__name__ = kind.__name__  # argparse names it in "invalid int value"
-    return convert
+    return number
 
 
 def _metavar(field: FieldInfo) -> str:
@@ -84,5 +93,7 @@ def given_settings(arguments: argparse.Namespace) -> settings.Layer:
     """What the user's file and flags say, without the preset."""
     names = dict(settings.setting_fields())
     flags = {name: value for name, value in vars(arguments).items() if name in names}
+    if arguments.config == "":  # likely an unset shell variable, so do not guess
+        raise InputError("--config: its value is empty")
     from_file = settings.read_file(Path(arguments.config)) if arguments.config is not None else {}
     return settings.merge(from_file, flags)

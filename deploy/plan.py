@@ -1,6 +1,7 @@
 """Decides which run to start or continue, and with what settings. It writes nothing."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from secrets import token_hex
@@ -74,13 +75,23 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
     run_dir, resume = run_dir or str(_latest_directory()), resume.rstrip("/")
     earlier = record.read(Folder.at(run_dir))
     stored = settings.as_layer(settings.build(earlier.settings))
-    config = settings.build(stored, given)
+    config = _changed(stored, given)
     for name, value in settings.as_layer(config).items():
         if name.startswith(FIXED) and name not in FREE and value != stored[name]:
             raise InputError(
                 f"{name}: this run has {stored[name]}, which a resume cannot change to {value}"
             )
     return Plan(run_dir, config, resume, None if "actors" in given else earlier.scaled_to)
+
+
+def _changed(stored: settings.Layer, given: settings.Layer) -> Config:
+    """A run that began with the [gpu] table of the user's file keeps it, and no other takes it."""
+    with suppress(InputError):
+        on_gpu = settings.build(stored, settings.for_device(given, gpu=True))
+        values = settings.as_layer(on_gpu)
+        if all(values.get(name) == stored.get(name) for name in settings.gpu_table(given)):
+            return on_gpu
+    return settings.build(stored, settings.for_device(given, gpu=False))
 
 
 def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Plan:
@@ -99,7 +110,7 @@ def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Pl
     earlier = record.read(folder)
     if plan.config.actors == earlier.settings.get("actors"):
         plan = replace(plan, scaled_to=earlier.scaled_to)
-    went_back = [start["start"] for start in earlier.starts if start["resume"] == plan.resume]
+    went_back = [start["start"] for start in earlier.starts if start.get("resume") == plan.resume]
     return (
         replace(plan, resume="newest")
         if went_back and _saved_since(folder, went_back[-1])

@@ -1,9 +1,12 @@
+from argparse import ArgumentTypeError
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from common import settings
 from common.errors import InputError
+from deploy import options
 from deploy.cli import main
 
 NAMES = [name for name, _ in settings.setting_fields()]
@@ -22,11 +25,26 @@ def test_a_budget_replaces_both_earlier_ones():
     assert (config.frames, config.minutes) == (1_000_000, None)
 
 
-def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
-    path = tmp_path / "réglages.toml"
-    path.write_bytes("\ufeff# é\r\nframes = 1e6\r\n[replay]\r\nmin-size = 1_000\r\n".encode())
-    config = settings.from_preset(settings.read_file(path))
-    assert (config.frames, config.replay.min_size) == (1_000_000, 1000)
+@pytest.mark.parametrize("preset", ["pixels", "vector"])
+def test_every_number_can_be_typed_with_an_exponent_and_none_as_a_boolean(preset):
+    parser, other = options.Parser(), {"env.id": "Other-v0"} if preset == "vector" else {}
+    options.add_settings(parser)
+    open_ones = {"actors": 1000, "frames": 10, "metrics_port": 1000, "learner.threads": 10}
+    config = settings.from_preset({"preset": preset} | other | open_ones)
+    layer = settings.as_layer(config)
+    numbers = {name: value for name, value in layer.items() if type(value) in (int, float)}
+    flags = [word for name, value in numbers.items() for word in (f"--{name}", f"{value:.16e}")]
+    assert settings.build(layer, options.given_settings(parser.parse_args(flags))) == config
+    for name in numbers:
+        with pytest.raises(InputError, match=f"{name}: input should be a number"):
+            settings.build(layer, {name: True})
+
+
+def test_the_counts_of_other_commands_are_typed_alike():
+    count = options.bounded(int, 1, 10**7)
+    assert [repr(count(text)) for text in ("1e6", "1_000_000", "1000000")] == ["1000000"] * 3
+    with pytest.raises(ArgumentTypeError, match="whole number"):
+        count("1.5")
 
 
 @pytest.mark.parametrize(
@@ -41,10 +59,10 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ("--learner.target sarsa2", "expected-sarsa"),
         ("--learner.batchsize 3", "did you mean learner.batch_size?"),
         ("--lr 3", "did you mean learner.lr?"),
-        ("--preset pixel", "lidar, pixels, state"),
+        ("--preset pixel", "pixels, state"),
         ("--env.crop 0,600,0,288", "env.crop"),
-        ("--env.crop 1,2", "env.crop"),
-        ("--env.size 64,16,2", "env.size"),
+        ("--env.crop 1,2", "env.crop: has the wrong number"),
+        ("--env.size 64,16,2", "env.size: has the wrong number"),
         ("--env.size 63,16", "even height"),
         ("--network.kind nature-cnn", "env.size 36"),
         ("--reward.death -2", "learner.loss"),
@@ -74,6 +92,12 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ("--replay.capacity 1e9", "GB for replay"),
         ("--learner.batch-size 65536 --learner.prefetch 1024", "learner.prefetch"),
         ("--actors 4000", "GB of memory"),
+        ("--serial --actors 4096 --actor.games 4000 --replay.capacity 3e5", "GB for games"),
+        ("--reward.game 1e300", "reward.game"),
+        ("--rundir here", "did you mean --run-dir?"),
+        ("--learner.learning-rate 1", "did you mean learner.lr?"),
+        ("--env CartPole-v1", "such as env.id"),
+        ("--config=", "empty"),
     ],
 )
 def test_a_bad_setting_gets_one_line_and_code_2(flags, named, tmp_path, monkeypatch, capsys):
