@@ -1,6 +1,7 @@
 """Fills in the settings that depend on the hardware, and refuses a run that cannot fit."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
@@ -14,20 +15,33 @@ from common.errors import InputError
 from common.messages import transition_dtype
 from common.plugins import is_own
 from common.spec import Spec
+from deploy.footprint import NO_WORK, Work
 
 WORKER_BYTES = 300 * 2**20  # a process that has loaded torch
 PACKED_SHARE = {"uint8": 0.15, "float32": 1.0}  # of a frame's size, once compressed
 LIGHT_NETWORKS = ("band-cnn", "mlp")
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def _container_limit(*files: str) -> list[int]:
-    """The numbers in the first of these control files that exists; none if it sets no limit."""
-    for path in (CGROUP / file for file in files):
-        if path.exists():
-            words = path.read_text().split()
-            return [int(word) for word in words] if words[0].isdigit() else []
-    return []
+def _own_groups(controller: str) -> Iterator[Path]:
+    """This process's control groups and those above them, in cgroup v2 and v1."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            yield from (CGROUP / controllers / each for each in (group, *group.parents))
+
+
+def _container_limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in each such control file that sets a limit."""
+    for path in (group / file for group in _own_groups(controller) for file in files):
+        if path.exists() and (words := path.read_text().split())[0].isdigit():
+            yield [int(word) for word in words]
+
+
+def usable_memory() -> int:
+    limits = _container_limits("memory", "memory.max", "memory.limit_in_bytes")
+    return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
 @dataclass(frozen=True)
@@ -43,11 +57,10 @@ class Machine:
         import torch
 
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        if quota := _container_limit("cpu.max"):
-            cores = min(cores or 1, ceil(quota[0] / quota[1]))
-        limits = _container_limit("memory.max", "memory/memory.limit_in_bytes")
-        memory = min([psutil.virtual_memory().total, *limits])
-        return cls(cores or 1, memory, torch.cuda.is_available(), torch.backends.mps.is_available())
+        for quota, period in _container_limits("cpu", "cpu.max"):
+            cores = min(cores or 1, ceil(quota / period))
+        gpus = torch.cuda.is_available(), torch.backends.mps.is_available()
+        return cls(cores or 1, usable_memory(), *gpus)
 
     def device_for(self, config: Config) -> str:
         device = config.learner.device
@@ -85,15 +98,20 @@ def replay_bytes(config: Config, spec: Spec) -> int:
     return int(config.replay.capacity * transition) + spec.prepared_bytes(config)
 
 
-def require_memory(machine: Machine, replay: int, processes: int) -> None:
+def require_memory(machine: Machine, replay: int, processes: int, work: Work = NO_WORK) -> None:
     def gigabytes(size: int) -> str:
         return f"{size / 1e9:,.1f} GB"
 
-    workers = processes * WORKER_BYTES
-    if replay + workers > machine.memory:
-        culprit = "replay.capacity or learner.prefetch" if replay > workers else "actors"
+    needs = [
+        (replay, "replay", "replay.capacity or learner.prefetch"),
+        (work.networks, "networks", "network.width or env.size"),
+        (work.batch, "an update", "learner.batch_size"),
+        (work.games, "games", "actors, actor.games or evaluator.games"),
+        (processes * WORKER_BYTES, f"{processes} process{'es' * (processes != 1)}", "actors"),
+    ]
+    if sum(size for size, _, _ in needs) > machine.memory:
+        sizes = ", ".join(f"{gigabytes(size)} for {use}" for size, use, _ in needs if size >= 5e7)
         raise InputError(
-            f"{culprit}: this run needs "
-            f"{gigabytes(replay)} for replay and {gigabytes(workers)} for {processes} processes, "
+            f"{max(needs)[2]}: this run needs {sizes}, "
             f"but there is {gigabytes(machine.memory)} of memory"
         )

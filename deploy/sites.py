@@ -8,6 +8,7 @@ from common.config import Config
 from common.spec import Spec
 from common.storage import Folder
 from deploy.desk import Desk
+from deploy.footprint import estimate_work
 from deploy.machine import WORKER_BYTES, Machine, replay_bytes, require_memory, resolve
 from deploy.runtime import Runtime
 from deploy.watch.summary import flapx_command
@@ -62,7 +63,8 @@ class ThisMachine:
         return resolve(config, self._machine, actors, threads)
 
     def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
-        require_memory(self._machine, replay_bytes(config, spec), processes=actors + 4)
+        work = estimate_work(config, spec, actors)
+        require_memory(self._machine, replay_bytes(config, spec), actors + 4, work)
 
     def desks(self, run: Folder) -> list[Desk]:
         return [Desk(run)]
@@ -89,7 +91,8 @@ class OneProcess(ThisMachine):
         return resolve(config, self._machine, actors=1, threads=1)
 
     def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
-        require_memory(self._machine, replay_bytes(config, spec), processes=1)
+        work = estimate_work(config, spec, config.actors or 1)
+        require_memory(self._machine, replay_bytes(config, spec), 1, work)
 
     @contextmanager
     def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:

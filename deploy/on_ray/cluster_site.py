@@ -15,6 +15,7 @@ from common.errors import FlapxError, last_line
 from common.spec import Spec
 from common.storage import Folder
 from deploy.desk import Desk
+from deploy.footprint import estimate_work
 from deploy.machine import Machine, replay_bytes, require_memory, resolve
 from deploy.on_ray.placement import ReservedCores
 from deploy.on_ray.runtime import RayRuntime
@@ -45,7 +46,8 @@ class Cluster:
     def fit(self, config: Config, spec: Spec) -> Config:
         machine = self._machine
         if self._learner_node is not None:
-            require_memory(machine, replay_bytes(config, spec), processes=3)
+            work = estimate_work(config, spec, actors=0)
+            require_memory(machine, replay_bytes(config, spec), processes=3, work=work)
         on_gpu = machine.device_for(config) == "cuda"
         threads = config.learner.threads or min(max(1, machine.cores // 3), MOST_DEFAULT_THREADS)
         # Half of what is left, so that a second run finds room too.
