@@ -2,25 +2,28 @@
 
 import io
 import logging
-import pickle
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import torch
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
+from common import settings
+from common.contents import AgentContents, Contents, Counter, LearnerContents
 from common.errors import InputError
 from common.formats import FORMAT, Checksum, Versioned
 from common.messages import Counts
-from common.skill import Merit
+from common.skill import Merit, Skill
 from common.storage import Folder
 
 MANIFEST, AGENT, LEARNER, HISTORY = "manifest.json", "agent.pt", "learner.pt", "history.msgpack"
 
 Kind = Literal["periodic", "final", "best"]
 RESUMABLE: tuple[Kind, ...] = ("periodic", "final")
+CONTENTS: dict[str, type[Contents]] = {AGENT: AgentContents, LEARNER: LearnerContents}
 T = TypeVar("T")
 
 log = logging.getLogger("flapx")
@@ -32,15 +35,22 @@ class Damaged(InputError):
 
 class Manifest(Versioned):
     format: int = FORMAT
-    saved_at: float
+    saved_at: float = Field(allow_inf_nan=False)
     """Unix time."""
-    seconds: float
+    seconds: float = Field(ge=0, allow_inf_nan=False)
     """Of training."""
     counts: Counts
-    updates: int
+    updates: Counter
     skill: Merit | None = None
     record: Merit | None = None
     files: dict[str, Checksum] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for counts in (self.counts, self.skill, self.record):
+            if isinstance(counts, Counts | Skill) and not all(0 <= n < 2**63 for n in counts):
+                raise ValueError("a count is out of range")
+        return self
 
 
 class Name(NamedTuple):
@@ -100,10 +110,23 @@ class Checkpoint:
         return data
 
     def load(self, name: str) -> dict[str, Any]:
+        data = io.BytesIO(self.read(name))
         try:
-            return torch.load(io.BytesIO(self.read(name)), map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+            with warnings.catch_warnings(action="ignore"):  # about a foreign pickle's protocol
+                loaded = torch.load(data, map_location="cpu", weights_only=True)
+        except MemoryError:
+            raise
+        except Exception as error:  # the unpickler fails in as many ways as bytes can be wrong
             raise self._damaged(f"{name} is not tensors and plain data") from error
+        try:
+            CONTENTS[name].model_validate(loaded)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            cause = ": ".join([*map(str, problem["loc"][:1]), problem["msg"].lower()])
+            raise self._damaged(f"{name} is not as flapx writes it ({cause})") from error
+        if name == AGENT:
+            settings.from_stored(loaded["config"], f"checkpoint {self.folder}")
+        return loaded
 
     def _damaged(self, cause: str) -> Damaged:
         return Damaged(f"checkpoint {self.folder} is damaged: {cause}")

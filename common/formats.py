@@ -1,6 +1,7 @@
 """The version of what a run stores, and the checksums that vouch for its files."""
 
 import hashlib
+from codecs import BOM_UTF8
 from typing import Self
 
 from pydantic import BaseModel
@@ -17,6 +18,7 @@ class Versioned(BaseModel):
     @classmethod
     def parse(cls, data: bytes, where: Folder) -> Self:
         """Looks at the version first, since a newer format may differ in all else."""
+        data = data.removeprefix(BOM_UTF8)
         if (found := Versioned.model_validate_json(data).format) > FORMAT:
             raise InputError(f"{where} has format {found}, newer than {FORMAT}; upgrade flapx")
         return cls.model_validate_json(data)

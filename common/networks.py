@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from common import plugins
 from common.config import BAND_ROWS, Config
+from common.errors import InputError, last_line
 from common.spec import Spec
 
 
@@ -155,6 +157,15 @@ class QNetwork(nn.Module):
     @torch.inference_mode()
     def predict(self, stacks: np.ndarray) -> np.ndarray:
         return self.q_values(self(torch.from_numpy(stacks))).numpy()
+
+    def load_state_dict(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().load_state_dict(*args, **options)
+        except RuntimeError as error:
+            raise InputError(
+                "the saved weights do not fit the network that network.* and env.* describe: "
+                + last_line(error).strip()[:200]
+            ) from error
 
     def export_arrays(self) -> dict[str, np.ndarray]:
         return {name: value.cpu().numpy().copy("K") for name, value in self.state_dict().items()}

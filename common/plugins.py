@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -18,8 +19,9 @@ def is_own(name: str) -> bool:
 
 def import_own(name: str, setting: str) -> ModuleType:
     """It may lie in the current directory, where `python -m` would look and `flapx` would not."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
+    with suppress(FileNotFoundError):  # the directory has been removed
+        if (here := str(Path.cwd())) not in sys.path:
+            sys.path.append(here)
     module = name.partition(":")[0]
     try:
         return import_module(module)

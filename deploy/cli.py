@@ -1,10 +1,13 @@
 """The `flapx` command."""
 
+import io
+import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from common import VERSION
-from common.errors import FlapxError
+from common.errors import FlapxError, InputError, last_line
 from deploy.commands import cluster, evaluate, export, play, plot, scale, status, sweep, train
 from deploy.options import Parser
 
@@ -19,6 +22,7 @@ COMMANDS = {
     "plot": plot,
     "sweep": sweep,
 }
+TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,14 +33,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
         subparser.set_defaults(command=command)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a path's letters
     try:
         arguments = parser.parse_args(argv)
+        _require_current_directory()
         return arguments.command.run(arguments)
     except (FlapxError, OSError) as error:
         print(f"flapx: {error}", file=sys.stderr)
         return error.exit_code if isinstance(error, FlapxError) else 1
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not TORCH_OUT_OF_MEMORY.search(str(error)):
+            raise
+        print(f"flapx: out of memory: {last_line(error)}".rstrip(": "), file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _require_current_directory() -> None:
+    try:
+        Path.cwd()
+    except FileNotFoundError as error:
+        raise InputError("the current directory no longer exists; change to another") from error
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 """Takes a run from its plan to its closing summary."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from actors.envs.observations import game_spec
-from common import plugins, settings
+from common import checkpoint, plugins, settings
 from common.config import Config
 from common.errors import InputError
+from common.networks import QNetwork
 from common.storage import Folder
+from deploy.desk import Desk
 from deploy.driver import Driver
 from deploy.plan import Plan
 from deploy.reception import Reception
@@ -51,7 +54,11 @@ def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
 
         if plan.resume is None:
             record.require_vacant(run)  # again, now that no one else can take it
+        else:
+            _require_checkpoints_kept(run)
         resumed = checkpoints.load(run, plan.resume) if plan.resume else checkpoints.Resumed()
+        if resumed.learner is not None:  # a misfit is refused before the run is changed
+            QNetwork(config, spec).load_state_dict(resumed.learner["online"])
         progress = Progress(resumed)
         if not progress.has_spent(config):
             stop = stop or enter(StopSignal())
@@ -62,7 +69,7 @@ def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
                 saver = Saver(config, claim, log_file, progress, runtime, resumed.learner)
                 reception = Reception(site.desks(run), runtime.make_executor)
                 observer = Observer(
-                    run.name,
+                    os.fsencode(run.name).decode(errors="replace"),  # a label must be UTF-8
                     config,
                     site.cores,
                     runtime,
@@ -87,6 +94,20 @@ def require_own_functions(config: Config) -> None:
     for setting in ("network.kind", "learner.target"):
         if plugins.is_own(name := settings.as_layer(config)[setting]):
             plugins.choose({}, name, setting)
+
+
+def _require_checkpoints_kept(run: Folder) -> None:
+    """Starting from the beginning would replace the history, the replay and the best agent."""
+    if checkpoint.committed(run, checkpoint.RESUMABLE):
+        return
+    had_one = False
+    with suppress(InputError):
+        had_one = Desk(run).status().checkpoint_saved_at is not None
+    if had_one:
+        raise InputError(
+            f"{run} has lost the checkpoints that it can resume from; "
+            "restore them, or start anew in another --run-dir"
+        )
 
 
 @contextmanager

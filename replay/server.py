@@ -24,6 +24,7 @@ MAX_UNREPORTED_CHUNKS = 10_000
 class ReplayServer:
     def __init__(self, config: Config, spec: Spec, incarnation: int, counts: Counts) -> None:
         self._config = config
+        self._spec = spec
         self._incarnation = incarnation
         self._alpha = config.replay.alpha if config.replay.sampling == "prioritized" else 0.0
         self._max_delivery_frames = MAX_DELIVERY_BYTES // spec.frame_bytes
@@ -105,9 +106,15 @@ class ReplayServer:
     def export(self, first_frame: int) -> snapshots.Page | None:
         return snapshots.export_page(self.store, first_frame)
 
-    def restore(self, page: bytes) -> None:
-        snapshots.import_page(self.store, page, uniform=not self._alpha)
+    def restore(self, page: bytes) -> bool:
+        """Takes none of a page that is of another run, or does not follow the one before."""
+        records = snapshots.read_page(page, self._spec, self._config.env.stack)
+        if not records or (self.store.frames and self.store.frames.stop != records[0].block.first):
+            return False
+        for block, transitions, saved in records:
+            self.store.add(block, transitions, saved if self._alpha else np.ones_like(saved))
         self._restart_limiter()
+        return True
 
     def _restart_limiter(self) -> None:
         replay = self._config.replay

@@ -3,13 +3,16 @@
 A page keeps the priorities of the moment it was made.
 """
 
-from typing import NamedTuple
+from itertools import pairwise
+from operator import index
+from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
 import zstandard
 
-from common.messages import FrameBlock
+from common.messages import FrameBlock, transition_dtype
+from common.spec import Spec
 from replay.store import TransitionStore
 
 PAGE_BYTES = 4 * 2**20  # small enough that making one does not hold up the learner
@@ -20,6 +23,14 @@ class Page(NamedTuple):
     data: bytes
     stored_frames: range
     """All that replay held at the time. Pages that end before these are no longer needed."""
+
+
+class Record(NamedTuple):
+    """One chunk, as it was stored."""
+
+    block: FrameBlock
+    transitions: np.ndarray
+    priorities: np.ndarray
 
 
 def export_page(store: TransitionStore, first_frame: int) -> Page | None:
@@ -45,13 +56,29 @@ def export_page(store: TransitionStore, first_frame: int) -> Page | None:
     return Page(frames, msgpack.packb(records), store.frames)
 
 
-def import_page(store: TransitionStore, data: bytes, uniform: bool) -> None:
-    """Pages must come in order, with none missing in between."""
-    dtype = store.transitions(range(0)).dtype
-    for record in msgpack.unpackb(data):
-        priorities = np.frombuffer(record["priorities"], "<f4")
-        store.add(
-            FrameBlock(record["first"], record["count"], record["frames"]),
-            np.frombuffer(zstandard.decompress(record["transitions"]), dtype),
-            np.ones_like(priorities) if uniform else priorities,
-        )
+def read_page(data: bytes, spec: Spec, stack: int) -> list[Record] | None:
+    """None if it is not a page of such frames and stacks."""
+    try:
+        records = [_read_record(record, spec, stack) for record in msgpack.unpackb(data)]
+    except (ValueError, LookupError, TypeError, zstandard.ZstdError):
+        return None
+    consecutive = all(a.block.end == b.block.first for a, b in pairwise(records))
+    return records if records and consecutive else None
+
+
+def _read_record(record: dict[str, Any], spec: Spec, stack: int) -> Record:
+    block = FrameBlock(index(record["first"]), index(record["count"]), record["frames"])
+    priorities, dtype = np.frombuffer(record["priorities"], "<f4"), transition_dtype(stack)
+    sizes = [zstandard.frame_content_size(record[part]) for part in ("frames", "transitions")]
+    if sizes != [block.count * spec.frame_bytes, len(priorities) * dtype.itemsize]:
+        raise ValueError("it is of other observations")
+    transitions = np.frombuffer(zstandard.decompress(record["transitions"]), dtype)
+    actions = np.concatenate([transitions["action"], transitions["next_action"]])
+    if not (
+        0 <= block.first < 2**62
+        and (transitions["next_observation"] < block.end).all()
+        and ((actions >= 0) & (actions < spec.actions)).all()
+        and (np.isfinite(priorities) & (priorities >= 0)).all()
+    ):
+        raise ValueError("its values are out of range")
+    return Record(block, transitions, priorities)

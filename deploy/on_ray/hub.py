@@ -80,8 +80,8 @@ class Hub:
     async def export(self, first_frame: int) -> Page | None:
         return self._server.export(first_frame)
 
-    async def restore(self, page: bytes) -> None:
-        self._server.restore(page)
+    async def restore(self, page: bytes) -> bool:
+        return self._server.restore(page)
 
     async def poll(self) -> Pulse:
         self._heap.trim_if_due()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tomli_w
-from pydantic import ValidationError
+from pydantic import PositiveInt, ValidationError
 
 from common import PACKAGES, VERSION, settings
 from common.config import Config
@@ -29,7 +29,7 @@ class RunRecord(Versioned):
     format: int = FORMAT
     settings: dict[str, Any]
     """As asked for, so that a resume on another machine can choose threads and device anew."""
-    scaled_to: int | None = None
+    scaled_to: PositiveInt | None = None
     """The actor count that `flapx scale` last set."""
     starts: list[dict[str, Any]]
 
@@ -42,9 +42,11 @@ def read(run: Folder) -> RunRecord:
     if not exists(run):
         raise InputError(f"there is no run in {run}")
     try:
-        return RunRecord.parse(run.read(FILE), run)
+        stored = RunRecord.parse(run.read(FILE), run)
     except ValidationError as error:
         raise InputError(f"{run}/{FILE} is damaged, or is not of flapx") from error
+    settings.from_stored(stored.settings, f"{run}/{FILE}")
+    return stored
 
 
 def require_vacant(run: Folder) -> None:

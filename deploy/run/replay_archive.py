@@ -38,16 +38,18 @@ class ReplayArchive:
         """Those that the live replay server continues from."""
 
     def restore(self, take_page: Callable[[bytes], object]) -> int:
-        """Hands a new server the saved pages, up to any damaged one. Returns how many."""
+        """Hands a new server the saved pages, up to any that is damaged or refused.
+
+        Returns how many.
+        """
         self._pages = []
         if not (indexes := [name for name in self._folder.names() if name.startswith("index-")]):
             return 0
         try:
             for page in Index.parse(self._folder.read(indexes[-1]), self._folder).pages:
                 data = self._folder.read(page.file)
-                if Checksum.of(data) != page.checksum:
+                if Checksum.of(data) != page.checksum or not take_page(data):
                     raise FileNotFoundError(page.file)
-                take_page(data)
                 self._pages.append(page)
         except (FileNotFoundError, ValidationError):
             log.warning("the saved replay is damaged; %d pages of it are used", len(self._pages))
