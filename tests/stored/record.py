@@ -1,0 +1,59 @@
+"""Adds tiny runs of today's format, and what they score: python -m tests.stored.record"""
+
+import io
+import json
+import socket
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+
+from actors.agent import load_agent
+from actors.envs.package import make_env
+from common.formats import FORMAT
+from deploy.cli import main
+
+STORED = Path(__file__).parent
+TINY = """--serial --frames 20000 --actor.games 8 --evaluator.games 4 --evaluator.pipes 20
+    --evaluator.deaths 4 --explore.decisions 2000 --explore.high 0.1 --replay.min-size 500
+    --replay.ratio 16 --learner.batch-size 64 --learner.prefetch 8 --learner.average-updates 100
+    --learner.device cpu --learner.precision fp32 --replay.capacity 800"""
+RUNS = {
+    "state": "--preset state --network.width 16 --checkpoint.frames 12000",
+    "pixels": "--preset pixels --network.width 8 --env.size 32,12",
+}
+
+
+def score(run):
+    flags = ["--episodes", "3", "--max-pipes", "3", "--seed", "1", "--json"]
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main(["evaluate", str(run), *flags]) == 0
+    result = json.loads(printed.getvalue())
+    return {key: result[key] for key in ("pipes", "deaths", "mean_reward")}
+
+
+def q_values(run):
+    """Along one flight that the agent watches and does not steer."""
+    agent, seen = load_agent(run), []
+    with make_env(agent.config.env) as env:
+        values, _ = env.reset(seed=1)
+        for frame in range(48):
+            agent.act(env.render() if agent.config.env.observation == "pixels" else values)
+            values, *_ = env.step(int(frame % 18 == 17))
+            if frame % 6 == 0:
+                seen += agent.q_values.tolist()
+    return seen
+
+
+def record():
+    (folder := STORED / f"format-{FORMAT}").mkdir()  # a stored run is never made anew
+    with chdir(folder):
+        for name, flags in RUNS.items():
+            assert main(["train", "--run-dir", name, *TINY.split(), *flags.split()]) == 0
+            for file in Path(name).rglob("*.json"):
+                host = json.dumps(socket.gethostname()).encode()
+                file.write_bytes(file.read_bytes().replace(host, b'"elsewhere"'))
+            expected = {"score": score(name), "q_values": q_values(name)}
+            Path(f"{name}.json").write_text(json.dumps(expected, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    record()
