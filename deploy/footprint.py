@@ -9,7 +9,7 @@ from common.spec import Spec
 FLOAT_BYTES = 4
 LEARNER_COPIES = 16  # three networks and two moments, thrice over while they are saved; a gradient
 PLAYER_COPIES = 2  # its network, and the next weights
-REAL_SCREEN_BYTES = 1_200_000  # of one real game that draws, with its sprites
+REAL_SCREEN_BYTES = 1_500_000  # of one real game that draws, with its sprites
 
 
 class Work(NamedTuple):

@@ -8,7 +8,7 @@ import pytest
 from common import settings
 from deploy.on_ray.cluster_site import choose_learner_node
 from tests.e2e.clusters import Cluster, Job
-from tests.e2e.harness import SMALL, checkpoints, eventually, manifest, scrape, workers
+from tests.e2e.harness import SMALL, checkpoints, eventually, manifest, read_status, scrape, workers
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,8 @@ def cluster():
 
 
 def test_the_life_of_a_job(cluster, tmp_path):
-    directory, flags = tmp_path / "a run é", [*SMALL, "--actors", 1, "--frames", 10**9]
+    (cluster.home / "mes réglages.toml").write_text("actors = 1\nframes = 1e9", "utf-8-sig")
+    directory, flags = cluster.home / "a run é", [*SMALL, "--config", "~/mes réglages.toml"]
     job = Job(cluster, directory, *flags)
     status = job.learning(180)
     for role in ("learner", "replay"):
@@ -42,7 +43,8 @@ def test_the_life_of_a_job(cluster, tmp_path):
     assert stopped["state"] == job.remote_status()["state"] == "stopped"
     assert manifest(*checkpoints(directory, "final"))["updates"] == stopped["updates"] > 0
 
-    again = Job(cluster, directory, *flags)  # the same command continues, with the scaled count
+    # The same command continues, with the scaled count, however it spells the directory.
+    again = Job(cluster, "~/a run é", *flags, read=lambda _: read_status(directory))
     status = again.learning()
     assert status["actors"] == 2 and status["frames"] > stopped["frames"]
     os.kill(status["driver"]["pid"], signal.SIGTERM)

@@ -1,0 +1,111 @@
+"""Odd places, and run directories that have been tampered with, through the command line."""
+
+import json
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from common import plugins
+from deploy.cli import main
+from deploy.plan import make_plan
+from deploy.watch.metrics import Exporter
+from tests.e2e.harness import checkpoints, read_status, require
+from tests.stored.record import STORED
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(STORED / "format-1" / "state", tmp_path / "run")
+
+
+def resume(run, *flags):
+    frames = str(read_status(STORED / "format-1" / "state")["frames"] + 1)
+    flags = "--frames", frames, "--learner.record", "false", *flags
+    return main(["train", "--serial", "--resume", "--run-dir", str(run), *flags])
+
+
+def contents(run):
+    files = (path for path in run.rglob("*") if path.is_file() and "claims" not in path.parts)
+    return {path: path.read_bytes() for path in files}
+
+
+def edit_settings(run, changes):
+    record = json.loads((run / "run.json").read_text())
+    record["settings"] |= changes
+    (run / "run.json").write_text(json.dumps(record), "utf-8-sig")
+
+
+def lose_manifests(run):
+    for folder in checkpoints(run, "*"):
+        (folder / "manifest.json").unlink()
+
+
+@pytest.mark.parametrize(
+    ("tamper", "named"),
+    [
+        (lambda run: edit_settings(run, {"network.width": 8}), "weights do not fit"),
+        (lambda run: edit_settings(run, {"learner.new": 8}), "run.json is damaged, or of a newer"),
+        (lambda run: (run / "run.json").write_text(""), "run.json is damaged"),
+        (lose_manifests, "has lost the checkpoints"),
+    ],
+)
+def test_a_resume_that_cannot_go_on_says_why_and_changes_nothing(run, tamper, named, capsys):
+    tamper(run)
+    before = contents(run)
+    assert resume(run) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert named in line and contents(run) == before
+
+
+def test_the_replay_of_another_run_is_not_used(run, capsys):
+    shutil.rmtree(run / "replay")
+    shutil.copytree(STORED / "format-1" / "pixels" / "replay", run / "replay")
+    assert resume(run) == 0
+    assert "replay is damaged" in capsys.readouterr().out
+    assert read_status(run)["replay_transitions"] < 200
+
+
+@pytest.mark.parametrize("began_with", [8, 20])
+def test_the_same_file_resumes_a_run_with_or_without_its_gpu_table(run, began_with):
+    edit_settings(run, {"actor.games": began_with})
+    plan = make_plan(str(run), "newest", {"actor.games": 8, "gpu.actor.games": 20})
+    assert plan.config.actor.games == began_with
+
+
+@pytest.mark.parametrize("name", ["a run é [1] $x", "caf\udce9"], ids=["UTF-8", "Latin-1"])
+def test_an_odd_path_works(run, name, tmp_path, monkeypatch, capsys):
+    require(sys.platform == "linux", "Linux")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run.rename(tmp_path / name)
+    assert resume(f"~/{name}") == 0
+    assert "warning" not in capsys.readouterr().out
+    assert main(["status", f"~/{name}", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["run"] == name.replace("\udce9", "\ufffd")
+
+
+def test_beside_another_run_it_takes_another_port_and_says_which(run, capsys):
+    with Exporter("127.0.0.1", None) as other:
+        assert resume(run) == 0
+    url = read_status(run)["metrics_url"]
+    assert url != other.url and f"metrics: {url}" in capsys.readouterr().out
+
+
+def test_a_removed_current_directory(tmp_path, monkeypatch, capsys):
+    require(os.name == "posix", "a system that lets it be removed")
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    assert main(["train"]) == 2
+    assert "current directory no longer exists" in capsys.readouterr().err
+    assert plugins.choose({}, "json:loads", "learner.target") is json.loads
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty])
+def test_an_allocation_that_fails_gets_one_line(allocate, monkeypatch, capsys):
+    monkeypatch.setattr("deploy.commands.train.run", lambda _: allocate(2**58))
+    assert main(["train"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("flapx: out of memory: ")
