@@ -1,5 +1,6 @@
 """What a checkpoint's .pt files must hold. A checksum shows only that a file is as written."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -49,7 +50,7 @@ class LearnerContents(Contents):
         if any(copy != online for copy in copies):
             raise ValueError("its networks differ")
         # A fused optimiser does not check its bounds. Buffers lie between the parameters.
-        remaining = iter(online.values())
+        remaining: Iterator[object] = iter(online.values())
         if "state" not in self.optimizer or not all(
             _moments_shape(state) in remaining
             for _, state in sorted(self.optimizer["state"].items())
