@@ -69,10 +69,10 @@ def test_the_replay_of_another_run_is_not_used(run, capsys):
     assert read_status(run)["replay_transitions"] < 200
 
 
-@pytest.mark.parametrize("began_with", [8, 20])
+@pytest.mark.parametrize("began_with", [8, 4])
 def test_the_same_file_resumes_a_run_with_or_without_its_gpu_table(run, began_with):
     edit_settings(run, {"actor.games": began_with})
-    plan = make_plan(str(run), "newest", {"actor.games": 8, "gpu.actor.games": 20})
+    plan = make_plan(str(run), "newest", {"actor.games": 8, "gpu.actor.games": 4})
     assert plan.config.actor.games == began_with
 
 

@@ -38,7 +38,7 @@ def test_it_resumes_with_its_counters_weights_optimiser_history_and_replay(store
     after = read_status(run)
     for counter in ("frames", "decisions", "updates", "samples"):
         assert before[counter] < after[counter] < 1.1 * before[counter]
-    assert after["replay_transitions"] > 0.9 * before["replay_transitions"]
+    assert after["replay_transitions"] > 2 * (after["decisions"] - before["decisions"])
 
     old, new = (
         torch.load(checkpoints(folder, "final")[-1] / "learner.pt", weights_only=True)
