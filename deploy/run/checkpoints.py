@@ -42,7 +42,10 @@ def load(run: Folder, name: str) -> Resumed:
                 f"{source.folder.name} holds only the network that plays; "
                 "resume from a periodic or final checkpoint"
             )
-        manifest, history = source.manifest, History(source.read(HISTORY))
+        try:
+            manifest, history = source.manifest, History(source.read(HISTORY))
+        except ValueError as error:
+            raise checkpoint.Damaged(f"{source.folder}/{HISTORY} is not a history") from error
         resumed = Resumed(manifest.seconds, manifest.counts, source.load(LEARNER), history)
         source.read(AGENT)
         log.info(

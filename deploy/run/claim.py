@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Self
 
 import psutil
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from common.errors import FlapxError, InputError
 from common.storage import Folder
@@ -40,7 +40,7 @@ def _process_space() -> int:
 class Holder(BaseModel):
     host: str
     process_space: int
-    pid: int
+    pid: PositiveInt
     renewed_at: float = 0.0
     released: bool = False
 
@@ -68,7 +68,7 @@ def _file(number: int) -> str:
 
 def newest_number(run: Folder) -> int:
     stems = (name.removesuffix(".json") for name in (run / "claims").names())
-    return max((int(stem) for stem in stems if stem.isdigit()), default=0)
+    return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
 
 
 def holder(run: Folder, number: int) -> Holder | None:

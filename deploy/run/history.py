@@ -60,9 +60,13 @@ class Table:
 class History:
     def __init__(self, saved: bytes | None = None) -> None:
         self._tables = {name: Table(rows, names.split()) for name, (rows, names) in TABLES.items()}
-        if saved is not None:
+        if saved is None:
+            return
+        try:
             for name, record in msgpack.unpackb(saved).items():
                 self._tables[name].load_record(record)
+        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise ValueError("it is not a history") from error
 
     def __getitem__(self, name: str) -> Table:
         return self._tables[name]

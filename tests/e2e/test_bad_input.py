@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import torch
 
-from common import plugins
+from common import checkpoint, plugins
+from common.storage import Folder
 from deploy.cli import main
 from deploy.plan import make_plan
 from deploy.watch.metrics import Exporter
@@ -59,6 +60,14 @@ def test_a_resume_that_cannot_go_on_says_why_and_changes_nothing(run, tamper, na
     assert resume(run) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert named in line and contents(run) == before
+
+
+def test_a_checkpoint_with_a_foreign_history_is_passed_over(run, capsys):
+    final = checkpoint.Checkpoint(Folder.at(checkpoints(run, "final")[0]))
+    files = {name: final.read(name) for name in final.manifest.files}
+    checkpoint.write(final.folder, final.manifest, files | {"history.msgpack": b"1"})
+    assert resume(run, "--frames", "13000") == 0
+    assert "is not a history; falling back" in capsys.readouterr().out
 
 
 def test_the_replay_of_another_run_is_not_used(run, capsys):
