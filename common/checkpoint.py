@@ -19,7 +19,7 @@ from common.messages import Counts
 from common.skill import Merit, Skill
 from common.storage import Folder
 
-MANIFEST, AGENT, LEARNER, HISTORY = "manifest.json", "agent.pt", "learner.pt", "history.msgpack"
+MANIFEST, AGENT, LEARNER = "manifest.json", "agent.pt", "learner.pt"
 
 Kind = Literal["periodic", "final", "best"]
 RESUMABLE: tuple[Kind, ...] = ("periodic", "final")

@@ -1,7 +1,5 @@
 """Reads a TOML file as people's editors and shells save it."""
 
-import io
-import json
 import os
 import re
 import tomllib
@@ -26,13 +24,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         table = tomllib.loads(text)
         if _depth(table) > MOST_DEPTH:
             raise too_deep
-        is_garbled = "\N{REPLACEMENT CHARACTER}" in str(table)  # in a comment it does no harm
     except RecursionError as error:
         raise too_deep from error
     except ValueError as error:
         raise InputError(f"{path} is not TOML: {error}{_line_of(error, text)}") from error
-    if is_garbled:
-        raise InputError(f"{path} has accents in an unknown encoding; save it as UTF-8")
     return table
 
 
@@ -45,7 +40,10 @@ def _read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > MOST_BYTES:
         raise InputError(f"{path} is over the limit of 1 MiB for a config file")
-    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is in another encoding; save it as UTF-8") from error
 
 
 def _depth(value: Any) -> int:
@@ -56,5 +54,5 @@ def _depth(value: Any) -> int:
 
 def _line_of(error: ValueError, text: str) -> str:
     found = re.search(r"at line (\d+)", str(error))
-    lines = text.split("\n")
+    lines = text.replace("\r\n", "\n").split("\n")
     return f": {lines[int(found[1]) - 1][:80]!r}" if found else ""

@@ -60,6 +60,15 @@ def as_layer(config: Config) -> Layer:
     return flatten(config.as_table())
 
 
+def spell_value(value: Any) -> str:
+    """As a flag would take it."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(spell_value, value))
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def preset_names() -> list[str]:
     return sorted(file.name.removesuffix(".toml") for file in PRESETS.iterdir())
 

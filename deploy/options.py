@@ -56,12 +56,6 @@ def _metavar(field: FieldInfo) -> str:
     return {bool: "true|false", str: "TEXT"}.get(field.annotation, "N")  # type: ignore[arg-type]
 
 
-def _as_typed(value: Any) -> str:
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def add_resume(parser: argparse.ArgumentParser, text: str) -> None:
     parser.add_argument("--resume", nargs="?", const="newest", metavar="CHECKPOINT", help=text)
 
@@ -76,7 +70,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         section = name.rpartition(".")[0]
         if section not in groups:
             groups[section] = parser.add_argument_group(section)
-        default = f" [{_as_typed(defaults[name])}]" if name in defaults else ""
+        default = f" [{settings.spell_value(defaults[name])}]" if name in defaults else ""
         groups[section].add_argument(
             f"--{name.replace('_', '-')}",
             dest=name,

@@ -94,8 +94,7 @@ def _changed(stored: settings.Layer, given: settings.Layer) -> Config:
     return settings.build(stored, settings.for_device(given, gpu=False))
 
 
-def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Plan:
-    """The same command starts the run or continues it."""
+def require_lasting(run_dir: str) -> None:
     folder = Folder.at(run_dir)
     relative = "://" not in run_dir and not local_path(run_dir).is_absolute()
     if relative or JOB_COPIES in folder.path.split("/") or run_dir.startswith("memory://"):
@@ -103,6 +102,12 @@ def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Pl
             f"--run-dir: {run_dir} would be lost with the job's temporary files; "
             "give an absolute path that lasts, or a URL such as s3://bucket/run"
         )
+
+
+def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Plan:
+    """The same command starts the run or continues it."""
+    require_lasting(run_dir)
+    folder = Folder.at(run_dir)
     if not record.exists(folder) and resume in (None, "newest"):
         return make_plan(run_dir, None, given)
     plan = make_plan(run_dir, "newest" if resume is None else resume, given)

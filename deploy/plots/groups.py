@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from common import settings
 from common.config import Config
@@ -20,16 +20,7 @@ class Group(NamedTuple):
 
 
 def spell(layer: settings.Layer) -> str:
-    return ", ".join(f"{name}={spell_value(value)}" for name, value in layer.items())
-
-
-def spell_value(value: Any) -> str:
-    """As a flag would take it."""
-    if isinstance(value, list | tuple):
-        return ",".join(map(spell_value, value))
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return ", ".join(f"{name}={settings.spell_value(value)}" for name, value in layer.items())
 
 
 def each_alone(runs: Sequence[Run]) -> list[Group]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from common import settings
+from common.settings import spell_value
 from common.skill import Skill
-from deploy.plots.groups import spell_value
 from deploy.sweeps.outcome import Outcome
 from deploy.sweeps.ranking import STATES, Standing, is_lower_bound, state_of
 

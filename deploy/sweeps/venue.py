@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import psutil
-
 from common.errors import InputError
 from common.storage import PARTIAL_SUFFIX, Folder
-from deploy.machine import Machine, require_memory
-from deploy.plan import make_job_plan
+from deploy.machine import Machine, require_memory, usable_memory
+from deploy.plan import require_lasting
 from deploy.sweeps import index
 from deploy.sweeps.design import Trial
 
@@ -27,7 +25,7 @@ class Venue:
         names = [name for name in folder.names() if not name.endswith(PARTIAL_SUFFIX)]
         if index.FILE not in names and set(names) - {"claims"}:
             raise InputError(f"{folder} is not empty, and holds no sweep; choose another --run-dir")
-        make_job_plan(f"{self.run_dir if self.cluster else folder}/TRIAL", None, {})
+        require_lasting(self.run_dir if self.cluster else str(folder))
         return folder
 
     def require_memory(self, trials: Sequence[Trial]) -> None:
@@ -35,7 +33,7 @@ class Venue:
         if self.cluster:
             return
         largest = max((trial.variant for trial in trials), key=lambda each: each.replay_bytes)
-        machine = Machine(cores=1, memory=psutil.virtual_memory().total, has_gpu=False)
+        machine = Machine(cores=1, memory=usable_memory(), has_gpu=False)
         try:
             require_memory(machine, largest.replay_bytes, processes=1)
         except InputError as error:

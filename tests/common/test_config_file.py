@@ -27,7 +27,7 @@ def read(tmp_path, monkeypatch):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_as_windows_saves_it_reads_like_a_clean_one(read, encoding):
     typed = CLEAN.replace("1000000", "1e6").replace("_size = 1", "-size = 1_")
     config = settings.from_preset(read(typed.replace("\n", "\r\n").encode(encoding)))
@@ -45,6 +45,7 @@ BAD_FILES = {
     "is for flapx sweep": "[sweep]\nseeds = 3",
     "'preset = state'": "seed = 1\npreset = state\n",
     "save it as UTF-8": "env.id = 'Côte-v0'".encode("cp1252"),
+    "another encoding": CLEAN.encode("utf-16"),
     "nests keys": "a." * 400_000 + "b = 1",
     "16 deep": "a = " + "[" * 5000 + "]" * 5000,
     "1 MiB": "#" * (2**20 + 1),
