@@ -1,8 +1,8 @@
-PYTHON ?= python3
+# `make PYTHON=python3.12` chooses the Python; by default, the first supported one is taken.
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults benchmark supply lint install
+.PHONY: train test faults benchmark supply lint install always
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -20,8 +20,7 @@ benchmark: .venv-peers/installed
 supply: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.supply $(ARGS)
 
-.venv-peers/installed: pyproject.toml constraints.txt
-	test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers
+.venv-peers/installed: .venv-peers/pyvenv.cfg pyproject.toml constraints.txt
 	grep -v '^gymnasium==' constraints.txt > .venv-peers/constraints.txt
 	.venv-peers/bin/python -m pip install --quiet --constraint .venv-peers/constraints.txt --editable ".[peers]"
 	touch $@
@@ -34,7 +33,11 @@ lint: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(INSTALLED): .venv/pyvenv.cfg pyproject.toml constraints.txt
+	@echo "Installing. The first time takes minutes, and on Linux up to 6 GB for torch with CUDA."
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
+
+# Checked each time, since an upgrade of the system can take away the Python behind an environment.
+.venv/pyvenv.cfg .venv-peers/pyvenv.cfg: always
+	@sh scripts/make-venv.sh $(@D)
