@@ -7,7 +7,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[s3]" \
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[s3,sweep]" \
     && useradd --create-home --uid 1000 flapx
 
 # By default Ray would keep gigabytes of its own logs over a week.
