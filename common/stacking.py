@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from functools import cache
 
-import numba
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from common.compiling import cached_jit
 
 
 @cache
 def _interleaver(depth: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
     # With the depth fixed and the slots in registers, the inner loops become vector shuffles.
-    @numba.njit(cache=True, nogil=True)
+    @cached_jit()
     def interleave(frames: np.ndarray, slots: np.ndarray, stacks: np.ndarray) -> None:
         for row in range(len(slots)):
             stack, sources = stacks[row], to_fixed_tuple(slots[row], depth)

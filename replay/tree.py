@@ -1,7 +1,8 @@
 """A sum tree, for drawing slots in proportion to their priorities."""
 
-import numba
 import numpy as np
+
+from common.compiling import cached_jit
 
 FANOUT = 8  # a node's children fill one cache line
 
@@ -34,7 +35,7 @@ class SumTree:
         return _find(self._nodes, self._first_leaf, fractions * self.total)
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_jit()
 def _set(nodes: np.ndarray, leaves: np.ndarray, priorities: np.ndarray) -> None:
     for index in range(len(leaves)):
         nodes[leaves[index]] = priorities[index]
@@ -50,7 +51,7 @@ def _set(nodes: np.ndarray, leaves: np.ndarray, priorities: np.ndarray) -> None:
                 nodes[parent], previous = total, parent
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_jit()
 def _find(nodes: np.ndarray, first_leaf: int, targets: np.ndarray) -> np.ndarray:
     found = np.full(len(targets), -1)
     # All draws descend together, so that their cache misses overlap.

@@ -1,10 +1,10 @@
 """The game's 180 rays, compiled. They end on the same whole pixels as pygame's `clipline`."""
 
-import numba
 import numpy as np
 
 from actors.envs import rules
 from actors.envs.rules import GROUND_Y, PIPE_HEIGHT, PIPE_WIDTH, PIPES, RAY_REACH, RAYS
+from common.compiling import cached_jit
 
 NOSE_X = rules.BIRD_X + rules.BIRD_WIDTH
 GROUND = (0, int(GROUND_Y), rules.GROUND_WIDTH - 1, int(GROUND_Y) + rules.GROUND_HEIGHT - 1)
@@ -13,7 +13,7 @@ GROUND = (0, int(GROUND_Y), rules.GROUND_WIDTH - 1, int(GROUND_Y) + rules.GROUND
 _ANGLES = np.radians(np.arange(-90 - rules.MAX_DRAWN_ROTATION, RAYS - 90 - rules.MIN_ROTATION))
 _ACROSS, _DOWN = RAY_REACH * np.cos(_ANGLES), RAY_REACH * np.sin(_ANGLES)
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+compiled = cached_jit(error_model="numpy")
 
 
 @compiled

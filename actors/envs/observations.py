@@ -1,9 +1,9 @@
 """From what the game shows to what the network sees, and from a decision to key presses."""
 
-import numba
 import numpy as np
 
 from actors.envs.rules import BIRD_X, PIPE_WIDTH, RAYS
+from common.compiling import cached_jit
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, Config, EnvConfig
 from common.spec import Spec
 
@@ -38,7 +38,7 @@ def frame_actions(config: EnvConfig, action: int) -> list[int]:
     return [action] + [action if held else 0] * (config.frame_skip - 1)
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_jit()
 def five_values(states: np.ndarray) -> np.ndarray:
     """From rows of 12 values: height, velocity, distance to the next pipe, and its gap's edges."""
     values = np.empty((len(states), 5), states.dtype)

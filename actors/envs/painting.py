@@ -11,12 +11,13 @@ import numpy as np
 from actors.envs import rules
 from actors.envs.physics import FRAMES_PER_WINGBEAT
 from actors.envs.sprites import Sprites, load_sprites
+from common.compiling import cached_jit
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
 GROUND_ROW = int(rules.GROUND_Y)
 GROUND_PHASES = rules.GROUND_PERIOD // rules.PIPE_SPEED
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+compiled = cached_jit(error_model="numpy", fastmath=True)
 inlined = numba.njit(inline="always")
 
 

@@ -5,6 +5,7 @@ import numpy as np
 
 from actors.envs import lidar, rules
 from actors.envs.rules import BIRD_HEIGHT, BIRD_WIDTH, BIRD_X, PIPE_WIDTH, PIPES
+from common.compiling import cached_jit
 from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH
 
 GAME = np.dtype(
@@ -27,7 +28,7 @@ FRAMES_PER_WINGBEAT = 3
 # A decision can take one gap and the reset after it three.
 SPARE_GAPS = 1 + PIPES
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+compiled = cached_jit(error_model="numpy")
 inlined = numba.njit(inline="always")
 
 
