@@ -161,7 +161,7 @@ def test_the_check_notices_a_wrong_action_beside_right_q_values(pilot, monkeypat
         (["--out", "agent.pt"], None, "must end in .onnx"),
         (["--out", "missing/a.onnx"], None, "there is no folder missing"),
         (["--out", "agent.onnx"], None, "neither a checkpoint nor a run"),
-        (["--out", "agent.onnx"], "onnxscript", "pip install '.[onnx]'"),
+        (["--out", "agent.onnx"], "onnxscript", "needs flapx's onnx extra"),
     ],
 )
 def test_bad_input_gets_one_line(tmp_path, monkeypatch, capsys, flags, missing, complaint):

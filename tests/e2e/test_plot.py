@@ -123,7 +123,7 @@ def test_another_environment_is_judged_by_reward_with_no_word_of_pipes(capsys):
         (["run", "--out", "plot.doc"], "must end in .png"),
         (["run", "--csv", "run/run.json"], "--csv: cannot write"),
         (["run", "--tensorboard", "memory://events"], "not on this machine"),
-        (["run", "--tensorboard", "events"], "pip install '.[tensorboard]'"),
+        (["run", "--tensorboard", "events"], "needs flapx's tensorboard extra"),
     ],
 )
 def test_bad_input_gets_one_line(arguments, cause, capsys, monkeypatch):
