@@ -1,12 +1,13 @@
 """What a run says when it starts and when it ends."""
 
 import os
-import shlex
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from common.config import Config
+from common.shell import quote
 from deploy.watch.progress import Progress
 from deploy.watch.wording import clock_time
 
@@ -17,8 +18,10 @@ def flapx_command() -> str:
         return "flapx"
     script = shutil.which("flapx", path=Path(sys.executable).parent)
     if script is None:
-        return f"{shlex.quote(sys.executable)} -m deploy.cli"
-    return shlex.quote(min(script, os.path.relpath(script), key=len))
+        return f"{quote(sys.executable)} -m deploy.cli"
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        script = min(script, os.path.relpath(script), key=len)
+    return quote(script)
 
 
 def introduction(run_dir: str, config: Config, metrics_url: str) -> str:
@@ -34,7 +37,7 @@ def introduction(run_dir: str, config: Config, metrics_url: str) -> str:
 
 def conclusion(run_dir: str, config: Config, progress: Progress, flapx: str, train: str) -> str:
     """Takes the commands with which the user calls flapx and trains."""
-    counts, where, finished = progress.counts, shlex.quote(run_dir), progress.has_spent(config)
+    counts, where, finished = progress.counts, quote(run_dir), progress.has_spent(config)
     lines = [
         f"\n{'Finished' if finished else 'Stopped'} after {clock_time(progress.seconds)} of "
         f"training: {counts.frames:,} frames, {counts.episodes:,} episodes, "
