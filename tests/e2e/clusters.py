@@ -11,7 +11,15 @@ import tempfile
 from pathlib import Path
 from uuid import uuid4
 
-from tests.e2e.harness import ROOT, Family, Watched, eventually, free_port, read_status
+from tests.e2e.harness import (
+    ROOT,
+    Family,
+    Watched,
+    eventually,
+    free_port,
+    read_status,
+    require_linux,
+)
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
@@ -45,6 +53,7 @@ class Node:
 
 class Cluster:
     def __init__(self, head_cpus, host="127.0.0.1", prefix=(), **variables):
+        require_linux()
         self.home = Path(tempfile.mkdtemp(prefix="fx", dir="/tmp"))  # Ray's sockets need it short
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")  # or it asks cloud metadata
         self.prefix, self.nodes = prefix, []

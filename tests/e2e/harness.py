@@ -36,6 +36,10 @@ def program(name):
     return path
 
 
+def require_linux():
+    require(sys.platform == "linux", "Linux")
+
+
 def require_namespaces():
     command = [program("unshare"), "--net", "--mount", "true"]
     require(subprocess.run(command, capture_output=True).returncode == 0, "root, for namespaces")
@@ -83,6 +87,7 @@ class Family:
     """Finds the processes that descend from those given its environment, even once orphaned."""
 
     def __init__(self, **variables):
+        require_linux()  # for its signals, and to read the environment of other processes
         self._mark = uuid4().hex
         # Ray overwrites its workers' environment with their titles, unless told not to.
         self.environment = (

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import shutil
 import subprocess
 import sys
@@ -237,8 +236,9 @@ def test_training_on_the_real_game(tmp_path):
     assert train(tmp_path, *flags.split(), "--evaluator.games", 2, "--frames", 900)["updates"] > 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_the_live_panel(tmp_path):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command = [sys.executable, "-m", "deploy.local", "--serial", "--run-dir", tmp_path, *SMALL]
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen(
