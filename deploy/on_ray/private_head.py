@@ -12,13 +12,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
 from common.errors import FlapxError, last_line
 
 OBJECT_STORE_BYTES = 512 * 2**20  # only messages in flight live there
 LOG_FILE_BYTES = 4 * 2**20  # by default Ray would keep gigabytes of its own logs over a week
+PACKAGES_ROOT = Path(__file__).parents[2]
+
+if sys.platform == "win32":  # it has no sessions, but Ctrl-C does not reach a new process group
+    CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP
+else:
+    CREATION_FLAGS = 0
 
 
 @contextmanager
@@ -37,12 +43,13 @@ def private_ray() -> Iterator[None]:
     with tempfile.TemporaryFile() as errors:
         head = subprocess.Popen(
             [sys.executable, "-m", __name__, Path.cwd()],
-            cwd=Path(__file__).parents[2],
+            cwd=PACKAGES_ROOT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
             text=True,
             start_new_session=True,
+            creationflags=CREATION_FLAGS,
         )
         with head:  # closes its input, which tells it to shut down, and waits for it
             from deploy.on_ray.connection import connected
@@ -50,10 +57,19 @@ def private_ray() -> Iterator[None]:
             assert head.stdout is not None
             if not (address := head.stdout.readline().strip()):
                 errors.seek(0)
-                output = errors.read().decode(errors="replace")
-                raise FlapxError(f"Ray did not start: {last_line(output)}")
-            with connected(address):
+                raise _failure(last_line(errors.read().decode(errors="replace")))
+            with ExitStack() as stack:
+                # Workers import first from where the driver was when it connected, and the user's
+                # folder may have a `common` or a `deploy` of its own.
+                with chdir(PACKAGES_ROOT):
+                    stack.enter_context(connected(address))
                 yield
+
+
+def _failure(cause: str) -> FlapxError:
+    if "PermissionError" in cause or "AF_UNIX path length" in cause:
+        cause += "; set RAY_TMPDIR to a short path that you can write to"
+    return FlapxError(f"Ray did not start: {cause}")
 
 
 def serve() -> None:
@@ -62,10 +78,11 @@ def serve() -> None:
     import ray
 
     os.chdir(sys.argv[1])  # the driver's, where a user's own environment looks for its files
-    with tempfile.TemporaryDirectory(prefix="flapx-") as home:
+    with tempfile.TemporaryDirectory(prefix="flapx-", ignore_cleanup_errors=True) as home:
         # Without this file in its home, a head asks metadata servers which cloud it is on.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+        with suppress(RuntimeError):  # the user has no home
+            os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
         os.environ |= {"PYTHONUSERBASE": site.getuserbase(), "HOME": home, "USERPROFILE": home}
         context = ray.init(
             address="local",
