@@ -1,19 +1,25 @@
 """A folder on disk or at an fsspec URL, in which a write is whole or not there at all."""
 
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 from uuid import uuid4
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from common.errors import InputError
+from common.extras import require
 
 PARTIAL_SUFFIX = ".partial"
+RETRIES = 50 if sys.platform == "win32" else 0
+
+T = TypeVar("T")
 
 
 def local_path(typed: str) -> Path:
@@ -21,6 +27,15 @@ def local_path(typed: str) -> Path:
         return Path(typed).expanduser()
     except RuntimeError as error:
         raise InputError(f"{typed}: there is no such home directory") from error
+
+
+def _patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file that is being read, and to read one being replaced."""
+    for _ in range(RETRIES):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.02)
+    return action()
 
 
 @contextmanager
@@ -32,7 +47,7 @@ def whole_file(path: Path, last_check: Callable[[], None] = lambda: None) -> Ite
             yield partial
             os.fsync(file.fileno())
         last_check()
-        partial.replace(path)
+        _patiently(lambda: partial.replace(path))
     finally:
         partial.unlink(missing_ok=True)
 
@@ -60,6 +75,8 @@ class Folder:
         location = os.fspath(location)
         if "://" not in location:
             return cls(LocalFileSystem(), local_path(location).resolve().as_posix())
+        if location.startswith("s3://"):
+            require("s3fs", "s3")
         try:
             # Others write here too, so a remembered listing would be wrong.
             fs, path = fsspec.url_to_fs(location, use_listings_cache=False)
@@ -96,7 +113,7 @@ class Folder:
 
     @_as_os_error()
     def read(self, name: str) -> bytes:
-        return self.fs.cat_file(f"{self.path}/{name}")
+        return _patiently(lambda: self.fs.cat_file(f"{self.path}/{name}"))
 
     def write(self, name: str, data: bytes, exclusive: bool = False) -> None:
         """An exclusive write raises FileExistsError instead of replacing a file."""

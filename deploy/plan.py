@@ -1,5 +1,6 @@
 """Decides which run to start or continue, and with what settings. It writes nothing."""
 
+import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -67,6 +68,7 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
         record.require_vacant(Folder.at(run_dir))
         return Plan(run_dir, config, None, given=given)
 
+    resume = resume.replace(os.sep, "/")
     if "/" in resume.rstrip("/"):  # a checkpoint's path, which also says which run it is of
         its_run, _, name = str(Folder.at(resume)).rpartition("/checkpoints/")
         if not its_run or (run_dir and str(Folder.at(run_dir)) != its_run):

@@ -1,11 +1,11 @@
 """Takes a sweep from its trials to its closing table."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 
 from common.errors import FlapxError, InputError
 from common.extras import require
+from common.shell import quote
 from deploy.run.claim import Claim
 from deploy.signals import StopSignal
 from deploy.sweeps.design import Trial
@@ -78,4 +78,4 @@ def _conclusion(ledger: Ledger, venue: Venue) -> str:
         )
     if unfinished := len(ledger.unfinished):
         lines.append(f"Stopped with {unfinished:,} unfinished; the same command continues.")
-    return "\n".join([*lines, f"In {shlex.quote(venue.run_dir)}: {', '.join(REPORTS)}"])
+    return "\n".join([*lines, f"In {quote(venue.run_dir)}: {', '.join(REPORTS)}"])
