@@ -20,8 +20,8 @@ from deploy.run.history import History
 # The flags, and the seeds.
 RUNS = {
     "pixels": ("--preset tutorial-pixels", [1]),
-    "state12": ("--preset tutorial-state", [1, 2, 3]),
-    "state5": ("--preset tutorial-state --env.observation state5", [1, 2, 3]),
+    "state12": ("--preset tutorial-state", [1, 2]),
+    "state5": ("--preset tutorial-state --env.observation state5", [1, 2]),
     "state12-tap": ("--preset tutorial-state --env.action_rule tap", [1]),
 }
 GREEDY_EPISODES = 300
