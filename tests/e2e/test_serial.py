@@ -224,7 +224,8 @@ def test_a_debugger_steps_from_the_driver_into_the_update_and_the_run_goes_on(tm
         "tbreak learner.update.QLearning.update",
         *("continue", "next", "p targets.shape", "where", "continue", "quit"),
     ]
-    command = [sys.executable, "-m", "pdb", "-m", "deploy.local", *flags]
+    debug = "import pdb; from deploy.cli import main; pdb.run('main()')"
+    command = [sys.executable, "-c", debug, "train", *flags]
     shown = subprocess.run(
         command, cwd=ROOT, input="\n".join(orders), capture_output=True, text=True, timeout=200
     ).stdout
@@ -232,7 +233,7 @@ def test_a_debugger_steps_from_the_driver_into_the_update_and_the_run_goes_on(tm
 
 
 def test_training_on_the_real_game(tmp_path):
-    flags = "--env.frame-max true --actor.games 2 --replay.min-size 50 --learner.prefetch 1"
+    flags = "--env.backend real --actor.games 2 --replay.min-size 50 --learner.prefetch 1"
     assert train(tmp_path, *flags.split(), "--evaluator.games", 2, "--frames", 900)["updates"] > 0
 
 
