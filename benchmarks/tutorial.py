@@ -32,13 +32,12 @@ def learn(name: str, flags: str, seed: int) -> dict[str, Any]:
     resume = ["--resume"] * (run / "checkpoints").exists()
     status = train(run, *flags.split(), "--seed", seed, "--serial", "--learner.threads", 1, *resume)
     episodes = History((run / "history.msgpack").read_bytes())["episodes"]
-    first, last = episodes.rows[:50], episodes.rows[-LAST_EPISODES // episodes.stride :]
+    last = episodes.rows[-LAST_EPISODES // episodes.stride :]
     final = max((run / "checkpoints").glob("*-final"))
     greedy = json.loads(flapx("evaluate", final, "--episodes", GREEDY_EPISODES, "--json")[1])
     return {
         "updates": status.updates,
         "episodes": status.episodes,
-        "first_reward": first["reward"].mean(),
         "reward": last["reward"].mean(),
         "pipes": last["score"].mean(),
         "greedy_reward": greedy["mean_reward"],
