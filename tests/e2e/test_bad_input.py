@@ -1,6 +1,7 @@
 """Odd places, and run directories that have been tampered with, through the command line."""
 
 import json
+import logging
 import os
 import shutil
 import sys
@@ -89,6 +90,8 @@ def test_the_same_file_resumes_a_run_with_or_without_its_gpu_table(run, began_wi
 def test_an_odd_path_works(run, name, tmp_path, monkeypatch, capsys):
     require(sys.platform == "linux", "Linux")
     monkeypatch.setenv("HOME", str(tmp_path))
+    # pytest's workers cannot report a captured log that is not UTF-8.
+    monkeypatch.setattr(logging.getLogger("flapx"), "propagate", False)
     run.rename(tmp_path / name)
     assert resume(f"~/{name}") == 0
     assert "warning" not in capsys.readouterr().out
