@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.commands import flapx, python, train
 from benchmarks.plain_dqn import LAST_EPISODES
 from benchmarks.results import RESULTS, remembered
-from deploy.run.history import History
+from deploy.run.history import HISTORY, History
 
 # The flags, and the seeds.
 RUNS = {
@@ -31,7 +31,7 @@ def learn(name: str, flags: str, seed: int) -> dict[str, Any]:
     run = RESULTS / "tutorial" / name
     resume = ["--resume"] * (run / "checkpoints").exists()
     status = train(run, *flags.split(), "--seed", seed, "--serial", "--learner.threads", 1, *resume)
-    episodes = History((run / "history.msgpack").read_bytes())["episodes"]
+    episodes = History((run / HISTORY).read_bytes())["episodes"]
     last = episodes.rows[-LAST_EPISODES // episodes.stride :]
     final = max((run / "checkpoints").glob("*-final"))
     greedy = json.loads(flapx("evaluate", final, "--episodes", GREEDY_EPISODES, "--json")[1])
