@@ -16,11 +16,11 @@ from benchmarks.supply.recording import ATARI, on_repeat, recorded_chunks
 from common import settings
 from common.config import Config
 from common.messages import Counts, Delivery, Request
-from deploy import options
-from deploy.background import Calls
-from deploy.serial import Board
-from deploy.sites import ThisMachine
-from deploy.workers import flush_denormals, use_threads
+from deploy.commands import options
+from deploy.hosting.background import Calls
+from deploy.hosting.serial import Board
+from deploy.hosting.sites import ThisMachine
+from deploy.hosting.workers import flush_denormals, use_threads
 from learner.trainer import Trainer
 from replay.server import ReplayServer
 

@@ -18,7 +18,7 @@ from benchmarks.results import remembered
 from common import checkpoint
 from common.skill import Skill
 from common.storage import Folder
-from deploy.workers import use_threads
+from deploy.hosting.workers import use_threads
 
 PIPES = 30_000
 ONE_CORE = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]

@@ -1,4 +1,8 @@
 """What at least two of the other packages need: settings, messages, networks, formats."""
 
+from pathlib import Path
+
 VERSION = "0.1.0"
 PACKAGES = ("actors", "common", "deploy", "learner", "replay")
+SOURCE_ROOT = Path(__file__).parents[1]
+"""The folder that holds those packages: a clone, or site-packages."""

@@ -11,6 +11,8 @@ import numba
 
 SHARED_CONSTANTS = Path(__file__).with_name("config.py")
 
+inlined = numba.njit(inline="always")
+
 
 @cache
 def _digest(folder: Path) -> str:

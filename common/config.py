@@ -266,6 +266,11 @@ class LearnerConfig(Section):
     threads: Whole | None = Field(default=None, ge=1, le=256)
     """CPU threads; by default 1 for a light network, else the cores that actors leave, up to 4."""
 
+    @property
+    def cpus(self) -> int:
+        """Its threads; 1 until the machine has been asked."""
+        return self.threads or 1
+
 
 class EvaluatorConfig(Section):
     share: Fraction = 0.05

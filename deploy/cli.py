@@ -9,7 +9,7 @@ from pathlib import Path
 from common import VERSION
 from common.errors import FlapxError, InputError, last_line
 from deploy.commands import cluster, evaluate, export, play, plot, scale, status, sweep, train
-from deploy.options import Parser
+from deploy.commands.options import Parser
 
 COMMANDS = {
     "train": train,

@@ -12,8 +12,8 @@ from common import settings
 from common.config import FAR, EnvConfig
 from common.messages import Counts
 from common.spec import Spec
-from deploy.machine import Machine, resolve
-from deploy.serial import Board, Inline
+from deploy.hosting.machine import Machine, resolve
+from deploy.hosting.serial import Board, Inline
 from learner.trainer import Trainer
 from replay.server import ReplayServer
 

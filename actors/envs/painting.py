@@ -5,20 +5,18 @@ It draws just the part of the screen behind that rectangle, and averages it down
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from actors.envs import rules
 from actors.envs.physics import FRAMES_PER_WINGBEAT
 from actors.envs.sprites import Sprites, load_sprites
-from common.compiling import cached_jit
+from common.compiling import cached_jit, inlined
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
 GROUND_ROW = int(rules.GROUND_Y)
 GROUND_PHASES = rules.GROUND_PERIOD // rules.PIPE_SPEED
 
 compiled = cached_jit(error_model="numpy", fastmath=True)
-inlined = numba.njit(inline="always")
 
 
 class Axis(NamedTuple):

@@ -1,11 +1,10 @@
 """The game's rules, compiled. Each operation is in the real game's order, so floats agree."""
 
-import numba
 import numpy as np
 
 from actors.envs import lidar, rules
 from actors.envs.rules import BIRD_HEIGHT, BIRD_WIDTH, BIRD_X, PIPE_WIDTH, PIPES
-from common.compiling import cached_jit
+from common.compiling import cached_jit, inlined
 from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH
 
 GAME = np.dtype(
@@ -29,7 +28,6 @@ FRAMES_PER_WINGBEAT = 3
 SPARE_GAPS = 1 + PIPES
 
 compiled = cached_jit(error_model="numpy")
-inlined = numba.njit(inline="always")
 
 
 @inlined

@@ -15,7 +15,7 @@ from benchmarks.race.update_alone import updates_per_second_alone
 from common import checkpoint
 from common.skill import Skill
 from common.storage import Folder
-from deploy.workers import use_threads
+from deploy.hosting.workers import use_threads
 
 REAL_PIPES = {"pixels": 1000, "state5": 30_000}  # each about half a minute of the real game
 

@@ -7,7 +7,7 @@ import torch
 from actors.envs.observations import game_spec
 from common import checkpoint, settings
 from common.networks import QNetwork
-from deploy.workers import flush_denormals, use_threads
+from deploy.hosting.workers import flush_denormals, use_threads
 from learner.recording import recorded
 from learner.update import Batch, QLearning
 
@@ -18,7 +18,7 @@ def updates_per_second_alone(source: checkpoint.Checkpoint) -> dict[str, float]:
     """With the run's settings and threads: whole, and without the target network's pass."""
     config = settings.build(source.load(checkpoint.AGENT)["config"])
     spec, size = game_spec(config), config.learner.batch_size
-    use_threads(config.learner.threads or 1)
+    use_threads(config.learner.cpus)
     flush_denormals(True)
     rule = QLearning(config.learner, spec, QNetwork(config, spec))
     stacks = torch.rand(size, *spec.shape, config.env.stack)

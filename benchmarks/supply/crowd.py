@@ -14,10 +14,10 @@ from actors.envs.observations import game_spec
 from benchmarks.supply.recording import on_repeat, pixel_config, recorded_chunks
 from benchmarks.supply.server import PinnedServer
 from common.messages import Chunk, Weights
-from deploy.background import Calls
+from deploy.hosting.background import Calls
+from deploy.hosting.workers import flush_denormals, use_threads
 from deploy.on_ray.priority import give_way
 from deploy.on_ray.proxy import HubProxy
-from deploy.workers import flush_denormals, use_threads
 from learner.trainer import Trainer
 
 PROCESSES, SETTLING_SECONDS = 5, 15

@@ -20,7 +20,7 @@ from actors.rollout import Play
 from benchmarks.supply.recording import UNLIMITED, pack, pixel_config, record
 from common.config import Config
 from common.messages import Counts, Feedback, Request
-from deploy import heap
+from deploy.hosting import heap
 from learner.supply import Supply
 from replay.server import ReplayServer
 

@@ -8,8 +8,8 @@ from actors.envs.observations import game_spec
 from benchmarks.supply.recording import UNLIMITED, pixel_config, recorded_chunks
 from common.messages import Counts, Weights, WeightsId
 from common.networks import QNetwork
-from deploy.serial import Board, Inline
-from deploy.workers import use_threads
+from deploy.hosting.serial import Board, Inline
+from deploy.hosting.workers import use_threads
 from replay.server import ReplayServer
 
 SECONDS = 3.0

@@ -2,7 +2,7 @@
 
 import argparse
 
-from deploy import options
+from deploy.commands import options
 
 INTERRUPTED = 143
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from common.errors import InputError
 from common.skill import Merit
-from deploy.options import bounded
-from deploy.signals import StopSignal
+from deploy.commands.options import bounded
+from deploy.driving.signals import StopSignal
 
 if TYPE_CHECKING:
     from actors.agent import Agent
-    from deploy.scorecard import Scorecard
+    from deploy.commands.scorecard import Scorecard
 
 DEFAULT_SECONDS, DEFAULT_EPISODES, DEFAULT_MAX_PIPES = 60, 10, 1000
 OTHER_EPISODES = 100
@@ -58,8 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from actors.agent import load_agent
-    from deploy import scorecard
-    from deploy.workers import use_threads
+    from deploy.commands import scorecard
+    from deploy.hosting.workers import use_threads
 
     use_threads(1)
     agents = [load_agent(run) for run in arguments.runs]
@@ -98,7 +98,7 @@ def _fly(
     from rich.text import Text
 
     from actors.scoring import score
-    from deploy.scorecard import Scorecard, tally
+    from deploy.commands.scorecard import Scorecard, tally
 
     backend = "simulator" if arguments.simulator else "real"
     episodes, max_pipes, seconds = limits

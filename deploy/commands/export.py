@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from common.errors import InputError
-from deploy.options import bounded
+from deploy.commands.options import bounded
 
 if TYPE_CHECKING:
     from actors.export.check import Agreement
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from actors.export import require_extra
     from common.storage import whole_file
-    from deploy.output import output_path
+    from deploy.commands.output import output_path
 
     path = output_path(DEFAULT_OUT if arguments.out is None else arguments.out, [".onnx"])
     if arguments.out is None and path.exists():
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         from actors.export.graph import to_onnx
         from actors.export.metadata import describe
         from actors.playthrough import open_env
-        from deploy.workers import use_threads
+        from deploy.hosting.workers import use_threads
 
         use_threads(1)
         agent = load_agent(arguments.run)

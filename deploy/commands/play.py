@@ -3,8 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from deploy.options import bounded
-from deploy.signals import StopSignal
+from deploy.commands.options import bounded
+from deploy.driving.signals import StopSignal
 
 if TYPE_CHECKING:
     from deploy.show.showing import Tally
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     from rich import filesize
     from rich.console import Console
 
-    from deploy.output import output_path
+    from deploy.commands.output import output_path
     from deploy.show import outlets
 
     seconds, path = arguments.seconds, None
@@ -57,8 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     with Console(stderr=True).status("loading the agent") as spinner:
         from actors.agent import load_agent
+        from deploy.hosting.workers import use_threads
         from deploy.show.showing import show
-        from deploy.workers import use_threads
 
         use_threads(1)
         agent = load_agent(arguments.run)

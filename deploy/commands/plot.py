@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import get_args
 
-from deploy.options import bounded
+from deploy.commands.options import bounded
 from deploy.plots.choices import DEFAULT_PANELS, FORMATS, PANEL_NAMES, WINDOW, Axis
 
 FOLLOW_SECONDS = 10  # how often a run saves its history

@@ -4,7 +4,7 @@ import argparse
 
 from common.config import MOST_ACTORS
 from deploy.commands import visit
-from deploy.options import bounded
+from deploy.commands.options import bounded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

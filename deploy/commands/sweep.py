@@ -5,7 +5,7 @@ from pathlib import Path
 
 from common.errors import InputError
 from deploy.commands.cluster import INTERRUPTED
-from deploy.options import bounded
+from deploy.commands.options import bounded
 
 EXAMPLE = """\
 The file is a config file with a [sweep] table, whose parts are optional and multiply:

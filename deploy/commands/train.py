@@ -2,7 +2,7 @@
 
 import argparse
 
-from deploy import options
+from deploy.commands import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     plan = make_plan(arguments.run_dir, arguments.resume, options.given_settings(arguments))
 
+    from deploy.hosting.sites import OneProcess, ThisMachine
     from deploy.launch import train
-    from deploy.sites import OneProcess, ThisMachine
 
     train(plan, OneProcess() if arguments.serial else ThisMachine())
     return 0

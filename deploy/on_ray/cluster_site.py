@@ -14,14 +14,18 @@ from common.config import Config
 from common.errors import FlapxError, last_line
 from common.spec import Spec
 from common.storage import Folder
-from deploy.desk import Desk
-from deploy.footprint import estimate_work
-from deploy.machine import Machine, replay_bytes, require_memory, resolve
+from deploy.driving.desk import Desk
+from deploy.hosting.footprint import estimate_work
+from deploy.hosting.machine import Machine, replay_bytes, require_memory, resolve
+from deploy.hosting.runtime import Runtime
+from deploy.hosting.sites import (
+    MOST_DEFAULT_ACTORS,
+    MOST_DEFAULT_ACTORS_FOR_A_GPU,
+    MOST_DEFAULT_THREADS,
+)
 from deploy.on_ray.placement import ReservedCores
 from deploy.on_ray.runtime import RayRuntime
 from deploy.on_ray.shelf import RayShelf
-from deploy.runtime import Runtime
-from deploy.sites import MOST_DEFAULT_ACTORS, MOST_DEFAULT_ACTORS_FOR_A_GPU, MOST_DEFAULT_THREADS
 
 PROBE_SECONDS = 120
 
@@ -79,7 +83,7 @@ def choose_learner_node(
         return node["Resources"].get(resource, 0)
 
     def suits(node: dict[str, Any]) -> bool:
-        enough_cpus = has(node, "CPU") >= (config.learner.threads or 1)
+        enough_cpus = has(node, "CPU") >= config.learner.cpus
         return node["Alive"] and enough_cpus and (device != "cuda" or has(node, "GPU") >= 1)
 
     def merit(node: dict[str, Any]) -> tuple[bool, bool, float]:

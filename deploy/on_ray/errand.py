@@ -7,15 +7,14 @@ import json
 import logging
 import os
 import time
-from pathlib import Path
 
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
-from common import PACKAGES
+from common import PACKAGES, SOURCE_ROOT
 from common.errors import FlapxError, InputError, last_line
 from common.storage import Folder
-from deploy.desk import Desk
+from deploy.driving.desk import Desk
 from deploy.on_ray.connection import connected
 from deploy.on_ray.shelf import RayShelf
 from deploy.watch.status import Status
@@ -29,13 +28,12 @@ def send(address: str, run: str, actors: int | None) -> Status:
     """Asks for the run's status, or scales it if a number of actors is given."""
     logging.disable(logging.WARNING)  # the job client narrates its uploads
     os.environ["RAY_API_SERVER_ADDRESS"] = os.environ["RAY_ADDRESS"] = address  # they would win
-    root = Path(__file__).parents[2]
     try:
         client = JobSubmissionClient(address)
         job = client.submit_job(
             entrypoint=f"python -P -m {__name__}",
             runtime_env={
-                "py_modules": [str(root / package) for package in PACKAGES],
+                "py_modules": [str(SOURCE_ROOT / package) for package in PACKAGES],
                 "excludes": ["__pycache__"],
                 # As hex, since Ray would expand a $ in it.
                 "env_vars": {QUESTION: json.dumps([run, actors]).encode().hex()},

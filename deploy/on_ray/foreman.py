@@ -8,10 +8,10 @@ from typing import Any
 import ray
 from ray import tune
 
+from common import SOURCE_ROOT
 from common.errors import FlapxError, InputError, last_line
+from deploy.driving.signals import StopSignal
 from deploy.on_ray.shelf import RayShelf
-from deploy.run.record import SOURCE_ROOT
-from deploy.signals import StopSignal
 from deploy.sweeps.design import Trial
 from deploy.sweeps.display import SweepDisplay
 from deploy.sweeps.ledger import Ledger

@@ -11,13 +11,13 @@ from typing import Any, cast
 
 from ray.actor import ActorHandle
 
-from deploy.background import Calls
-from deploy.heap import HeapTrimmer
+from deploy.hosting.background import Calls
+from deploy.hosting.heap import HeapTrimmer
+from deploy.hosting.runtime import Heartbeat
+from deploy.hosting.workers import Blueprint, flush_denormals, use_threads
 from deploy.on_ray.priority import give_way
 from deploy.on_ray.proxy import HubProxy
 from deploy.on_ray.pulse import Pulse
-from deploy.runtime import Heartbeat
-from deploy.workers import Blueprint, flush_denormals, use_threads
 
 SLICE_SECONDS = 0.05
 LEASE_SECONDS = 5.0  # work pauses this long after the last poll, as when the driver is frozen
@@ -76,7 +76,7 @@ class Host:
         self._thread.submit(guarded)
 
     def _build(self, blueprint: Blueprint) -> None:
-        use_threads(blueprint.config.learner.threads or 1 if self._id.role == "learner" else 1)
+        use_threads(blueprint.config.learner.cpus if self._id.role == "learner" else 1)
         flush_denormals(True)
         self._worker = blueprint.build(self._proxy, self._proxy, self._calls)
         if self._id.role != "learner":  # only now, or a busy machine would take long to start it

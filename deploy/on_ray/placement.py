@@ -10,8 +10,8 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from common.config import Config
 from common.errors import FlapxError
-from deploy.clock import AwakeClock
-from deploy.runtime import WorkerId
+from deploy.driving.clock import AwakeClock
+from deploy.hosting.runtime import WorkerId
 
 QUIET_SECONDS = 3.0
 ACTOR_QUIET_SECONDS = 15.0  # one that has room is pending too, until its process has started
@@ -55,7 +55,7 @@ class ReservedCores:
 
     def __init__(self, config: Config, preferred_node: str | None) -> None:
         self._config = config.cluster
-        self._cpus, self._gpus = config.learner.threads or 1, int(config.learner.device == "cuda")
+        self._cpus, self._gpus = config.learner.cpus, int(config.learner.device == "cuda")
         self._group = placement_group(
             [{"CPU": self._cpus, "GPU": self._gpus}],
             "STRICT_PACK",

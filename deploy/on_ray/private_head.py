@@ -15,11 +15,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
+from common import SOURCE_ROOT
 from common.errors import FlapxError, last_line
 
 OBJECT_STORE_BYTES = 512 * 2**20  # only messages in flight live there
 LOG_FILE_BYTES = 4 * 2**20  # by default Ray would keep gigabytes of its own logs over a week
-PACKAGES_ROOT = Path(__file__).parents[2]
 
 if sys.platform == "win32":  # it has no sessions, but Ctrl-C does not reach a new process group
     CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP
@@ -43,7 +43,7 @@ def private_ray() -> Iterator[None]:
     with tempfile.TemporaryFile() as errors:
         head = subprocess.Popen(
             [sys.executable, "-m", __name__, Path.cwd()],
-            cwd=PACKAGES_ROOT,
+            cwd=SOURCE_ROOT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -61,7 +61,7 @@ def private_ray() -> Iterator[None]:
             with ExitStack() as stack:
                 # Workers import first from where the driver was when it connected, and the user's
                 # folder may have a `common` or a `deploy` of its own.
-                with chdir(PACKAGES_ROOT):
+                with chdir(SOURCE_ROOT):
                     stack.enter_context(connected(address))
                 yield
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import ray
 
-from deploy.runtime import Heartbeat
+from deploy.hosting.runtime import Heartbeat
 
 
 class Pulse(NamedTuple):

@@ -13,12 +13,8 @@ from ray.exceptions import RayError, RayTaskError
 
 from common.config import Config
 from common.spec import Spec
-from deploy.background import Background
-from deploy.on_ray.crew import Crew
-from deploy.on_ray.host import Host
-from deploy.on_ray.hub import Hub
-from deploy.on_ray.placement import Placement
-from deploy.runtime import (
+from deploy.hosting.background import Background
+from deploy.hosting.runtime import (
     EVALUATOR,
     LEARNER,
     REPLAY,
@@ -29,7 +25,11 @@ from deploy.runtime import (
     WorkerId,
     WorkerInfo,
 )
-from deploy.workers import Blueprint, worker_ids
+from deploy.hosting.workers import Blueprint, worker_ids
+from deploy.on_ray.crew import Crew
+from deploy.on_ray.host import Host
+from deploy.on_ray.hub import Hub
+from deploy.on_ray.placement import Placement
 from replay.snapshots import Page
 
 TICK_SECONDS = 0.1

@@ -14,11 +14,11 @@ import ray
 from ray import tune
 
 from common.errors import InputError
-from deploy.machine import WORKER_BYTES
+from deploy.driving.signals import StopSignal
+from deploy.hosting.machine import WORKER_BYTES
 from deploy.on_ray.foreman import RECALL, Foreman, Resources, in_words
 from deploy.on_ray.shelf import RayShelf
 from deploy.run.claim import Holder
-from deploy.signals import StopSignal
 from deploy.sweeps.design import Trial
 from deploy.sweeps.display import SweepDisplay
 from deploy.sweeps.ledger import Ledger
@@ -81,7 +81,7 @@ def tune_trials(ledger: Ledger, venue: Venue, display: SweepDisplay, stop: StopS
 
 def _reservation(trial: Trial, venue: Venue, nodes: list[Resources]) -> Resources:
     learner = trial.variant.config.learner
-    needs = {"CPU": learner.threads or 1, "GPU": venue.gpu_share * (learner.device == "cuda")}
+    needs = {"CPU": learner.cpus, "GPU": venue.gpu_share * (learner.device == "cuda")}
     fitting = [node for node in nodes if all(node.get(k, 0) >= n for k, n in needs.items())]
     if not fitting and not venue.cluster:  # a cluster may grow
         has = {name: nodes[0].get(name, 0) for name in needs}

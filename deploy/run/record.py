@@ -5,13 +5,12 @@ import platform
 import subprocess
 from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tomli_w
 from pydantic import PositiveInt, ValidationError
 
-from common import PACKAGES, VERSION, settings
+from common import PACKAGES, SOURCE_ROOT, VERSION, settings
 from common.config import Config
 from common.errors import InputError
 from common.formats import FORMAT, Versioned
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 
 FILE = "run.json"
 STARTS_KEPT = 100
-SOURCE_ROOT = Path(__file__).parents[2]
 
 
 class RunRecord(Versioned):

@@ -14,7 +14,7 @@ from common.config import Config
 from common.errors import InputError
 from common.plugins import is_own
 from common.settings import Layer
-from deploy.machine import replay_bytes
+from deploy.hosting.machine import replay_bytes
 from deploy.plan import with_suitable_preset
 from deploy.plots.groups import spell
 from deploy.sweeps.file import SweepFile

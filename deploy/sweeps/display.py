@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from common.errors import InputError
-from deploy.desk import Desk
+from deploy.driving.desk import Desk
 from deploy.sweeps.design import Trial
 from deploy.sweeps.ledger import Ledger
 from deploy.watch.wording import clock_time

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from common.errors import FlapxError, InputError
 from common.extras import require
 from common.shell import quote
+from deploy.driving.signals import StopSignal
 from deploy.run.claim import Claim
-from deploy.signals import StopSignal
 from deploy.sweeps.design import Trial
 from deploy.sweeps.display import SweepDisplay
 from deploy.sweeps.file import Scoring, SweepFile

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from common.errors import Diverged, InputError, last_line
 from common.skill import Returns
 from common.storage import Folder
+from deploy.driving.signals import StopSignal
 from deploy.plan import make_job_plan
 from deploy.run import claim
-from deploy.signals import StopSignal
 from deploy.sweeps.file import Scoring
 from deploy.sweeps.outcome import Outcome
 
@@ -63,8 +63,8 @@ def run_trial(order: Order, recall: Recall) -> Outcome | None:
     """None if it was recalled. It raises what may go better at another try."""
     if recall.requested:
         return None
+    from deploy.hosting.sites import OneProcess
     from deploy.launch import train  # imports torch, which the sweep's driver does without
-    from deploy.sites import OneProcess
 
     run_dir = f"{order.sweep_dir}/{order.name}"
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from common.errors import InputError
 from common.storage import PARTIAL_SUFFIX, Folder
-from deploy.machine import Machine, require_memory, usable_memory
+from deploy.hosting.machine import Machine, require_memory, usable_memory
 from deploy.plan import require_lasting
 from deploy.sweeps import index
 from deploy.sweeps.design import Trial

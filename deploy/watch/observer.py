@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass, field
 
 from common.config import Config
-from deploy.reception import Reception
+from deploy.driving.reception import Reception
+from deploy.hosting.runtime import ROLES, Role, Runtime, WorkerId, WorkerInfo, can_train
 from deploy.run.claim import Holder
 from deploy.run.saver import Saver
-from deploy.runtime import ROLES, Role, Runtime, WorkerId, WorkerInfo, can_train
 from deploy.watch.display import Display
 from deploy.watch.metrics import Exporter
 from deploy.watch.progress import Progress
@@ -53,7 +53,7 @@ class Observer:
         if alive:
             progress.forget_actors_but(running)
         actors = sum(worker.role == "actor" for worker in running)
-        threads = self.config.learner.threads or 1
+        threads = self.config.learner.cpus
         stages = {role: self._stage(role) for role in ROLES}
         then, now = progress.window
         frames_per_second = (now.frames - then.frames) / (now.time - then.time or 1)

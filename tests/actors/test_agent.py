@@ -5,7 +5,7 @@ import pytest
 from actors.agent import load_agent
 from actors.scoring import score
 from common.errors import InputError
-from tests.e2e.agents import save
+from tests.agents import save
 from tests.helpers import make_config
 
 

@@ -8,7 +8,7 @@ from actors.evaluator import Evaluator
 from common.messages import Weights, WeightsId
 from common.networks import QNetwork
 from common.skill import Returns, Skill
-from deploy.serial import Board, Inline
+from deploy.hosting.serial import Board, Inline
 from tests.helpers import Chain, make_config
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from common import settings
 from common.errors import InputError
-from deploy import options
 from deploy.cli import main
+from deploy.commands import options
 
 NAMES = [name for name, _ in settings.setting_fields()]
 

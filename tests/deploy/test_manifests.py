@@ -10,8 +10,7 @@ import pytest
 import yaml
 
 from common import settings
-from deploy import options
-from deploy.commands import cluster
+from deploy.commands import cluster, options
 from tests.e2e.harness import MANIFESTS, program
 
 

@@ -5,9 +5,9 @@ import pytest
 from actors.envs.observations import game_spec
 from common.errors import InputError
 from common.networks import TORSOS, QNetwork
-from deploy import machine
-from deploy.footprint import network_size
-from deploy.sites import OneProcess
+from deploy.hosting import machine
+from deploy.hosting.footprint import network_size
+from deploy.hosting.sites import OneProcess
 from tests.helpers import make_config
 
 LARGE = {"env__crop": "0,512,0,288", "env__size": 256, "replay__capacity": 9000}

@@ -15,7 +15,7 @@ from actors.export.check import check, onnxruntime  # by this way, its telemetry
 from actors.playthrough import open_env, play
 from common.errors import FlapxError
 from deploy.cli import main
-from tests.e2e.agents import save, save_fickle, save_pilot
+from tests.agents import save, save_fickle, save_pilot
 from tests.e2e.harness import ROOT
 from tests.helpers import make_config
 
@@ -37,7 +37,7 @@ CASES = {
     },
     "lidar": {"preset": "lidar", "env__stack": 2, "env__frame_skip": 3},
     "CartPole": {"preset": "vector", "env__id": "CartPole-v1", "env__frame_skip": 2, **PLAIN},
-    "image": {"preset": "image", "env__id": "tests.e2e.agents:Noise-v0", "env__size": "14,12"},
+    "image": {"preset": "image", "env__id": "tests.agents:Noise-v0", "env__size": "14,12"},
 }
 
 
@@ -138,10 +138,10 @@ def test_a_model_that_disagrees_is_not_written(pilot, tmp_path, monkeypatch, cap
 
 
 def test_a_network_that_torch_cannot_export_gets_one_line(tmp_path, capfd):
-    run = save(tmp_path, make_config(network__kind="tests.e2e.agents:unexportable"))
+    run = save(tmp_path, make_config(network__kind="tests.agents:unexportable"))
     assert flapx_export(run, "--out", tmp_path / "agent.onnx") == 2
     [line] = capfd.readouterr().err.splitlines()
-    assert "cannot export tests.e2e.agents:unexportable" in line
+    assert "cannot export tests.agents:unexportable" in line
 
 
 def test_the_check_notices_a_wrong_action_beside_right_q_values(pilot, monkeypatch):

@@ -18,11 +18,11 @@ from deploy.show import panel, pen, pygame
 from deploy.show.gif import GifRecorder
 from deploy.show.q_bars import QBars
 from deploy.show.scene import Scene
-from tests.e2e.agents import Noise, save, save_constant, save_pilot
+from tests.agents import Noise, save, save_constant, save_pilot
 from tests.helpers import make_config
 
 CARTPOLE = {"preset": "vector", "env__id": "CartPole-v1"}
-NOISE = {"preset": "image", "env__id": "tests.e2e.agents:Noise-v0", "env__size": 12}
+NOISE = {"preset": "image", "env__id": "tests.agents:Noise-v0", "env__size": 12}
 SCORE_AREA = np.s_[20:56, 120:168]
 
 

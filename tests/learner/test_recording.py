@@ -5,7 +5,7 @@ import torch
 
 from common import settings
 from common.errors import InputError
-from deploy.machine import Machine
+from deploy.hosting.machine import Machine
 from deploy.plan import make_plan
 from tests.helpers import TINY, make_config, train, wire
 

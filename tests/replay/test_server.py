@@ -12,7 +12,7 @@ from actors.envs.games import Outcome
 from common.messages import Counts, Feedback, Receipt, Request, Weights, WeightsId
 from common.networks import QNetwork
 from common.spec import Spec
-from deploy.serial import Board, Inline
+from deploy.hosting.serial import Board, Inline
 from learner.supply import Supply
 from replay import server as server_module
 from replay.server import ReplayServer

@@ -15,7 +15,7 @@ from common.errors import InputError
 from common.messages import transition_dtype
 from common.plugins import is_own
 from common.spec import Spec
-from deploy.footprint import NO_WORK, Work
+from deploy.hosting.footprint import NO_WORK, Work
 
 WORKER_BYTES = 300 * 2**20  # a process that has loaded torch
 PACKED_SHARE = {"uint8": 0.15, "float32": 1.0}  # of a frame's size, once compressed

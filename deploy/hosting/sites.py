@@ -7,12 +7,12 @@ from typing import Protocol
 from common.config import Config
 from common.spec import Spec
 from common.storage import Folder
-from deploy.desk import Desk
-from deploy.footprint import estimate_work
-from deploy.machine import WORKER_BYTES, Machine, replay_bytes, require_memory, resolve
-from deploy.runtime import Runtime
+from deploy.driving.desk import Desk
+from deploy.hosting.footprint import estimate_work
+from deploy.hosting.machine import WORKER_BYTES, Machine, replay_bytes, require_memory, resolve
+from deploy.hosting.runtime import Runtime
+from deploy.hosting.workers import flush_denormals
 from deploy.watch.summary import flapx_command
-from deploy.workers import flush_denormals
 
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
 MOST_DEFAULT_ACTORS_FOR_A_GPU = 16
@@ -96,7 +96,7 @@ class OneProcess(ThisMachine):
 
     @contextmanager
     def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:
-        from deploy.serial import SerialRuntime
+        from deploy.hosting.serial import SerialRuntime
 
         flush_denormals(True)
         try:

@@ -6,7 +6,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from common.errors import InputError
-from deploy.desk import Desk
+from deploy.driving.desk import Desk
 from deploy.run.chore import Chore
 from deploy.watch.status import Status
 

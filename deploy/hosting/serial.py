@@ -14,7 +14,7 @@ from common.errors import InputError
 from common.messages import Weights, WeightsId
 from common.protocols import Worker
 from common.spec import Spec
-from deploy.runtime import (
+from deploy.hosting.runtime import (
     EVALUATOR,
     LEARNER,
     REPLAY,
@@ -24,7 +24,7 @@ from deploy.runtime import (
     WorkerId,
     WorkerInfo,
 )
-from deploy.workers import Blueprint, use_threads, worker_ids
+from deploy.hosting.workers import Blueprint, use_threads, worker_ids
 from learner.trainer import Trainer
 from replay.server import ReplayServer
 from replay.snapshots import Page
@@ -62,7 +62,7 @@ class SerialRuntime:
 
     def start(self, origins: Origins) -> None:
         config, spec = self._config, self._spec
-        use_threads(config.learner.threads or 1)
+        use_threads(config.learner.cpus)
         self._replay = ReplayServer(config, spec, origins.next_incarnation(), origins.counts)
         origins.restore_replay(self._replay.restore).result()
         board = Board()

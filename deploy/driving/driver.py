@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from common.config import Config
 from common.errors import Diverged, FlapxError
-from deploy.clock import AwakeClock
-from deploy.heap import HeapTrimmer
-from deploy.origins import RunOrigins
-from deploy.reception import Reception
+from deploy.driving.clock import AwakeClock
+from deploy.driving.origins import RunOrigins
+from deploy.driving.reception import Reception
+from deploy.driving.signals import StopSignal
+from deploy.hosting.heap import HeapTrimmer
+from deploy.hosting.runtime import Heartbeat, Runtime, Unavailable, can_train
 from deploy.run.claim import Claim, ClaimLost
 from deploy.run.saver import Saver
-from deploy.runtime import Heartbeat, Runtime, Unavailable, can_train
-from deploy.signals import StopSignal
 from deploy.watch.observer import Observer
 from deploy.watch.progress import Progress
 

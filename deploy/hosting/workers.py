@@ -9,8 +9,8 @@ from common.config import Config
 from common.protocols import Replay, WeightBoard, Worker
 from common.skill import Merit
 from common.spec import Spec
-from deploy.heap import keep_freed_memory
-from deploy.runtime import EVALUATOR, LEARNER, Origins, WorkerId
+from deploy.hosting.heap import keep_freed_memory
+from deploy.hosting.runtime import EVALUATOR, LEARNER, Origins, WorkerId
 
 
 def use_threads(count: int) -> None:

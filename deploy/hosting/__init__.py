@@ -1,0 +1,1 @@
+"""Where the workers run: the machine, what fits on it, and the serial runtime. See also on_ray."""
