@@ -25,10 +25,9 @@ RUNS = {
 
 def checkpoint_seconds(run: Path) -> float:
     folder = Folder.at(run)
-    saved = checkpoints.load(folder, "newest")
-    writer = checkpoints.CheckpointWriter(
-        folder, settings.build(settings.read_file(run / "config.toml")), start=99
-    )
+    config = settings.build(settings.read_file(run / "config.toml"))
+    saved = checkpoints.load(folder, "newest", config)
+    writer = checkpoints.CheckpointWriter(folder, config, start=99)
     started = time.perf_counter()
     writer.save("periodic", saved.seconds, saved.counts, saved.learner, saved.history.encode())
     return time.perf_counter() - started

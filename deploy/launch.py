@@ -56,7 +56,9 @@ def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
             record.require_vacant(run)  # again, now that no one else can take it
         else:
             _require_checkpoints_kept(run)
-        resumed = checkpoints.load(run, plan.resume) if plan.resume else checkpoints.Resumed()
+        resumed = (
+            checkpoints.load(run, plan.resume, config) if plan.resume else checkpoints.Resumed()
+        )
         if resumed.learner is not None:  # a misfit is refused before the run is changed
             QNetwork(config, spec).load_state_dict(resumed.learner["online"])
         progress = Progress(resumed)

@@ -12,17 +12,10 @@ from common import settings
 from common.config import FLAPPY_BIRD, Config, plain_id
 from common.errors import InputError
 from common.storage import Folder, local_path
-from deploy.run import record
+from deploy.run import fixed, record
 
 RUNS = Path("runs")
 JOB_COPIES = "runtime_resources"  # where Ray unpacks a job's working directory
-
-# What the weights, the optimiser and the stored transitions were made with.
-FIXED = (
-    *("preset", "env.", "network.", "reward."),
-    *("learner.gamma", "learner.n_step", "learner.loss", "learner.optimizer"),
-)
-FREE = ("env.backend", "env.score_limit", "env.frame_limit")
 
 
 @dataclass(frozen=True)
@@ -76,13 +69,11 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
         run_dir, resume = run_dir or its_run, name
     run_dir, resume = run_dir or str(_latest_directory()), resume.rstrip("/")
     earlier = record.read(Folder.at(run_dir))
-    stored = settings.as_layer(settings.build(earlier.settings))
-    config = _changed(stored, given)
-    for name, value in settings.as_layer(config).items():
-        if name.startswith(FIXED) and name not in FREE and value != stored[name]:
-            raise InputError(
-                f"{name}: this run has {stored[name]}, which a resume cannot change to {value}"
-            )
+    stored = settings.build(earlier.settings)
+    config = _changed(settings.as_layer(stored), given)
+    if difference := fixed.first_difference(stored, config):
+        name, old, new = difference
+        raise InputError(f"{name}: this run has {old}, which a resume cannot change to {new}")
     return Plan(run_dir, config, resume, None if "actors" in given else earlier.scaled_to)
 
 

@@ -17,6 +17,7 @@ from common.errors import InputError
 from common.messages import Counts
 from common.reports import Best
 from common.storage import Folder
+from deploy.run import fixed
 from deploy.run.history import HISTORY, History
 
 ENDS_AND_BESTS_KEPT = 2  # so that each has one to fall back to
@@ -35,7 +36,7 @@ class Resumed:
     best: Manifest | None = None
 
 
-def load(run: Folder, name: str) -> Resumed:
+def load(run: Folder, name: str, config: Config) -> Resumed:
     def read(source: Checkpoint) -> Resumed:
         if LEARNER not in source.manifest.files:
             raise InputError(
@@ -47,14 +48,14 @@ def load(run: Folder, name: str) -> Resumed:
         except ValueError as error:
             raise checkpoint.Damaged(f"{source.folder}/{HISTORY} is not a history") from error
         resumed = Resumed(manifest.seconds, manifest.counts, source.load(LEARNER), history)
-        source.read(AGENT)
+        _require_of_this_run(source, config)
         log.info(
             "resuming from %s, at %s frames", source.folder.name, f"{manifest.counts.frames:,}"
         )
         return resumed
 
     def read_best(source: Checkpoint) -> Manifest:
-        source.read(AGENT)
+        _require_of_this_run(source, config)
         return source.manifest
 
     if name == "newest" and not checkpoint.committed(run, RESUMABLE):
@@ -68,6 +69,16 @@ def load(run: Folder, name: str) -> Resumed:
         except checkpoint.Damaged as error:
             log.warning("%s; the best agent will be chosen anew", error)
     return resumed
+
+
+def _require_of_this_run(source: Checkpoint, config: Config) -> None:
+    """Another run's weights may fit the network, and yet have learned other rewards or inputs."""
+    if difference := fixed.first_difference(settings.build(source.load(AGENT)["config"]), config):
+        name, its, ours = difference
+        raise InputError(
+            f"checkpoint {source.folder} is not of this run: its {name} is {its}, "
+            f"and the run's is {ours}"
+        )
 
 
 class Inventory(NamedTuple):

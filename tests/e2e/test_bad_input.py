@@ -41,6 +41,23 @@ def edit_settings(run, changes):
     (run / "run.json").write_text(json.dumps(record), "utf-8-sig")
 
 
+def copy_in_another_runs_best(run):
+    (*_, foreign) = checkpoints(STORED / "format-1" / "pixels", "best")
+    shutil.copytree(foreign, run / "checkpoints" / "001-00099-best")
+
+
+def change_the_networks_code(run):
+    """The run then has the same settings, and weights of other shapes."""
+    final = checkpoint.Checkpoint(Folder.at(checkpoints(run, "final")[0]))
+    learner = final.load("learner.pt")
+    for network in ("online", "target", "averaged"):
+        learner[network]["extra"] = torch.zeros(1)
+    files = {name: final.read(name) for name in final.manifest.files}
+    checkpoint.write(
+        final.folder, final.manifest, files | {"learner.pt": checkpoint.encode(learner)}
+    )
+
+
 def lose_manifests(run):
     for folder in checkpoints(run, "*"):
         (folder / "manifest.json").unlink()
@@ -49,7 +66,13 @@ def lose_manifests(run):
 @pytest.mark.parametrize(
     ("tamper", "named"),
     [
-        (lambda run: edit_settings(run, {"network.width": 8}), "weights do not fit"),
+        (lambda run: edit_settings(run, {"network.width": 8}), "its network.width is"),
+        (
+            lambda run: edit_settings(run, {"env.frame_skip": 3}),
+            "env.frame_skip is 2, and the run's",
+        ),
+        (copy_in_another_runs_best, "is not of this run"),
+        (change_the_networks_code, "weights do not fit"),
         (lambda run: edit_settings(run, {"learner.new": 8}), "run.json is damaged, or of a newer"),
         (lambda run: (run / "run.json").write_text(""), "run.json is damaged"),
         (lose_manifests, "has lost the checkpoints"),

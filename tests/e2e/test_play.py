@@ -206,7 +206,7 @@ def test_the_window_shows_the_game_and_closes_when_asked(pilot, monkeypatch, ask
         (["--record", "a.avi"], "must end in .gif or .mp4"),
         (["--record", "missing/a.gif"], "there is no folder missing"),
         (["--record", "folder.gif"], "is not a file"),
-        (["--record", "file/a.gif"], "Not a directory"),
+        (["--record", "file/a.gif"], "cannot write file/a.gif"),
         (["--record", "a.mp4"], "needs flapx's video extra"),
         (["--record", "a.gif", "--seconds", "inf"], "must be from 0.01 to 3,600"),
         (["--record", "a.gif"], "neither a checkpoint nor a run"),
