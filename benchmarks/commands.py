@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from common.storage import Folder
-from deploy.driving.desk import Desk
+from deploy.watch.desk import Desk
 from deploy.watch.status import Status
 
 

@@ -12,20 +12,20 @@ from common.config import Config
 from common.errors import InputError
 from common.networks import QNetwork
 from common.storage import Folder
-from deploy.driving.desk import Desk
 from deploy.driving.driver import Driver
+from deploy.driving.observer import Observer
 from deploy.driving.reception import Reception
+from deploy.driving.saver import Saver
 from deploy.driving.signals import StopSignal
 from deploy.hosting.sites import Site
 from deploy.plan import Plan
 from deploy.run import checkpoints, record
 from deploy.run.claim import Claim
 from deploy.run.log_file import LogFile
-from deploy.run.saver import Saver
 from deploy.watch import summary
+from deploy.watch.desk import Desk
 from deploy.watch.display import Display
 from deploy.watch.metrics import Exporter
-from deploy.watch.observer import Observer
 from deploy.watch.progress import Progress
 
 log = logging.getLogger("flapx")

@@ -29,7 +29,7 @@ def visit(arguments: argparse.Namespace, actors: int | None = None) -> "Status":
 
         return send(address if "://" in address else f"http://{address}", arguments.run, actors)
 
-    from deploy.driving.desk import Desk
+    from deploy.watch.desk import Desk
 
     desk = Desk(Folder.at(arguments.run))
     return desk.status() if actors is None else desk.scale(actors)

@@ -1,1 +1,1 @@
-"""The driver: its loop, its clock, and how signals and requests reach it."""
+"""The driver: its loop, when it saves and reports, and how signals and requests reach it."""

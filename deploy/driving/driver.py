@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from common.config import Config
 from common.errors import Diverged, FlapxError
 from deploy.driving.clock import AwakeClock
+from deploy.driving.observer import Observer
 from deploy.driving.origins import RunOrigins
 from deploy.driving.reception import Reception
+from deploy.driving.saver import Saver
 from deploy.driving.signals import StopSignal
 from deploy.hosting.heap import HeapTrimmer
-from deploy.hosting.runtime import Heartbeat, Runtime, Unavailable, can_train
 from deploy.run.claim import Claim, ClaimLost
-from deploy.run.saver import Saver
-from deploy.watch.observer import Observer
+from deploy.runtime import Heartbeat, Runtime, Unavailable, can_train
 from deploy.watch.progress import Progress
 
 HISTORY_SECONDS = 1.0

@@ -7,7 +7,7 @@ from typing import Any
 
 from common.messages import Counts
 from common.skill import Merit
-from deploy.run.saver import Saver
+from deploy.driving.saver import Saver
 from deploy.watch.progress import Progress
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from queue import SimpleQueue
 
 from common.errors import InputError
-from deploy.driving.desk import Desk
-from deploy.run.chore import Chore
+from deploy.driving.chore import Chore
+from deploy.watch.desk import Desk
 from deploy.watch.status import Status
 
 ANSWERS_KEPT = 16

@@ -14,7 +14,8 @@ from common.errors import InputError
 from common.messages import Weights, WeightsId
 from common.protocols import Worker
 from common.spec import Spec
-from deploy.hosting.runtime import (
+from deploy.hosting.workers import Blueprint, use_threads, worker_ids
+from deploy.runtime import (
     EVALUATOR,
     LEARNER,
     REPLAY,
@@ -24,7 +25,6 @@ from deploy.hosting.runtime import (
     WorkerId,
     WorkerInfo,
 )
-from deploy.hosting.workers import Blueprint, use_threads, worker_ids
 from learner.trainer import Trainer
 from replay.server import ReplayServer
 from replay.snapshots import Page

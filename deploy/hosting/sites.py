@@ -7,11 +7,11 @@ from typing import Protocol
 from common.config import Config
 from common.spec import Spec
 from common.storage import Folder
-from deploy.driving.desk import Desk
 from deploy.hosting.footprint import estimate_work
 from deploy.hosting.machine import WORKER_BYTES, Machine, replay_bytes, require_memory, resolve
-from deploy.hosting.runtime import Runtime
 from deploy.hosting.workers import flush_denormals
+from deploy.runtime import Runtime
+from deploy.watch.desk import Desk
 from deploy.watch.summary import flapx_command
 
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4

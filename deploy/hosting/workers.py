@@ -10,7 +10,7 @@ from common.protocols import Replay, WeightBoard, Worker
 from common.skill import Merit
 from common.spec import Spec
 from deploy.hosting.heap import keep_freed_memory
-from deploy.hosting.runtime import EVALUATOR, LEARNER, Origins, WorkerId
+from deploy.runtime import EVALUATOR, LEARNER, Origins, WorkerId
 
 
 def use_threads(count: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from deploy.hosting.runtime import LEARNER, WorkerId
+from deploy.runtime import LEARNER, WorkerId
 
 MOST_ERRORS, MOST_DEATHS = 3, 10
 HEALTHY_SECONDS = 600.0

@@ -14,10 +14,8 @@ from common.config import Config
 from common.errors import FlapxError, last_line
 from common.spec import Spec
 from common.storage import Folder
-from deploy.driving.desk import Desk
 from deploy.hosting.footprint import estimate_work
 from deploy.hosting.machine import Machine, replay_bytes, require_memory, resolve
-from deploy.hosting.runtime import Runtime
 from deploy.hosting.sites import (
     MOST_DEFAULT_ACTORS,
     MOST_DEFAULT_ACTORS_FOR_A_GPU,
@@ -26,6 +24,8 @@ from deploy.hosting.sites import (
 from deploy.on_ray.placement import ReservedCores
 from deploy.on_ray.runtime import RayRuntime
 from deploy.on_ray.shelf import RayShelf
+from deploy.runtime import Runtime
+from deploy.watch.desk import Desk
 
 PROBE_SECONDS = 120
 

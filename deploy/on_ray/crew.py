@@ -11,9 +11,9 @@ from ray.exceptions import RayTaskError
 from common.errors import FlapxError
 from common.reports import ActorReport
 from deploy.driving.clock import AwakeClock
-from deploy.hosting.runtime import REPLAY, Heartbeat, Role, WorkerId
 from deploy.on_ray.allowance import RestartAllowance
 from deploy.on_ray.member import Failure, Member
+from deploy.runtime import REPLAY, Heartbeat, Role, WorkerId
 
 POLL_SECONDS = 0.5
 # Hundreds of actors are polled more rarely, but well within their lease: see host.py.

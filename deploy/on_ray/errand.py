@@ -14,9 +14,9 @@ from ray.job_submission import JobSubmissionClient
 from common import PACKAGES, SOURCE_ROOT
 from common.errors import FlapxError, InputError, last_line
 from common.storage import Folder
-from deploy.driving.desk import Desk
 from deploy.on_ray.connection import connected
 from deploy.on_ray.shelf import RayShelf
+from deploy.watch.desk import Desk
 from deploy.watch.status import Status
 
 QUESTION = "FLAPX_QUESTION"  # a variable, so that no path passes through a shell

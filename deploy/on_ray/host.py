@@ -13,11 +13,11 @@ from ray.actor import ActorHandle
 
 from deploy.hosting.background import Calls
 from deploy.hosting.heap import HeapTrimmer
-from deploy.hosting.runtime import Heartbeat
 from deploy.hosting.workers import Blueprint, flush_denormals, use_threads
 from deploy.on_ray.priority import give_way
 from deploy.on_ray.proxy import HubProxy
 from deploy.on_ray.pulse import Pulse
+from deploy.runtime import Heartbeat
 
 SLICE_SECONDS = 0.05
 LEASE_SECONDS = 5.0  # work pauses this long after the last poll, as when the driver is frozen

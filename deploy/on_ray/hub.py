@@ -12,8 +12,8 @@ from common.config import MOST_ACTORS, Config
 from common.messages import Chunk, Counts, Delivery, Receipt, Request, Weights, WeightsId
 from common.spec import Spec
 from deploy.hosting.heap import HeapTrimmer
-from deploy.hosting.runtime import REPLAY, Heartbeat
 from deploy.on_ray.pulse import Pulse
+from deploy.runtime import REPLAY, Heartbeat
 from replay.server import ReplayServer
 from replay.snapshots import Page
 

@@ -14,8 +14,8 @@ from ray.exceptions import (
 )
 
 from common.errors import last_line
-from deploy.hosting.runtime import REPLAY, Heartbeat, WorkerId, WorkerInfo
 from deploy.on_ray.pulse import Pulse
+from deploy.runtime import REPLAY, Heartbeat, WorkerId, WorkerInfo
 
 HANG_SECONDS = 10.0
 START_HANG_SECONDS = 60.0  # imports hold the interpreter's lock, and many workers start at once

@@ -11,7 +11,7 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from common.config import Config
 from common.errors import FlapxError
 from deploy.driving.clock import AwakeClock
-from deploy.hosting.runtime import WorkerId
+from deploy.runtime import WorkerId
 
 QUIET_SECONDS = 3.0
 ACTOR_QUIET_SECONDS = 15.0  # one that has room is pending too, until its process has started

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import ray
 
-from deploy.hosting.runtime import Heartbeat
+from deploy.runtime import Heartbeat
 
 
 class Pulse(NamedTuple):

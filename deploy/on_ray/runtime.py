@@ -14,7 +14,12 @@ from ray.exceptions import RayError, RayTaskError
 from common.config import Config
 from common.spec import Spec
 from deploy.hosting.background import Background
-from deploy.hosting.runtime import (
+from deploy.hosting.workers import Blueprint, worker_ids
+from deploy.on_ray.crew import Crew
+from deploy.on_ray.host import Host
+from deploy.on_ray.hub import Hub
+from deploy.on_ray.placement import Placement
+from deploy.runtime import (
     EVALUATOR,
     LEARNER,
     REPLAY,
@@ -25,11 +30,6 @@ from deploy.hosting.runtime import (
     WorkerId,
     WorkerInfo,
 )
-from deploy.hosting.workers import Blueprint, worker_ids
-from deploy.on_ray.crew import Crew
-from deploy.on_ray.host import Host
-from deploy.on_ray.hub import Hub
-from deploy.on_ray.placement import Placement
 from replay.snapshots import Page
 
 TICK_SECONDS = 0.1

@@ -10,9 +10,8 @@ from common import settings
 from common.config import Config
 from common.errors import InputError
 from common.storage import Folder
-from deploy.run import claim, record
+from deploy.run import claim, record, sweep_index
 from deploy.run.history import HISTORY, History
-from deploy.sweeps import index
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,8 @@ def _runs_in(place: Folder) -> Iterator[Run]:
     candidates: list[tuple[Folder, str | None]]
     if record.exists(place):
         candidates = [(place, None)]
-    elif index.exists(place):
-        candidates = [(place / name, case) for name, case in index.read(place).items()]
+    elif sweep_index.exists(place):
+        candidates = [(place / name, case) for name, case in sweep_index.read(place).items()]
     else:
         candidates = [(place / name, None) for name in place.names()]
     for folder, case in candidates:

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from common.errors import InputError
-from deploy.driving.desk import Desk
 from deploy.sweeps.design import Trial
 from deploy.sweeps.ledger import Ledger
+from deploy.watch.desk import Desk
 from deploy.watch.wording import clock_time
 
 BAR_SECONDS, PLAIN_LINE_SECONDS = 1, 30

@@ -7,8 +7,8 @@ from deploy.plots.choices import WINDOW
 from deploy.plots.groups import Group
 from deploy.plots.panels import choose_panels
 from deploy.plots.runs import Run
-from deploy.run import record
-from deploy.sweeps import index, outcome, tables
+from deploy.run import record, sweep_index
+from deploy.sweeps import outcome, tables
 from deploy.sweeps.design import Trial
 from deploy.sweeps.file import Plotting, Scoring
 from deploy.sweeps.outcome import Outcome
@@ -52,7 +52,7 @@ class Ledger:
 
     def write_index(self) -> None:
         trials = (trial for standing in self._standings() for trial, _ in standing.seeds)
-        index.write(self.folder, {trial.name: trial.variant.label for trial in trials})
+        sweep_index.write(self.folder, {trial.name: trial.variant.label for trial in trials})
 
     def write_reports(self, plotting: Plotting) -> None:
         from deploy.plots import canvas, figure  # a refusal need not wait for matplotlib

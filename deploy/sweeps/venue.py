@@ -7,7 +7,7 @@ from common.errors import InputError
 from common.storage import PARTIAL_SUFFIX, Folder
 from deploy.hosting.machine import Machine, require_memory, usable_memory
 from deploy.plan import require_lasting
-from deploy.sweeps import index
+from deploy.run import sweep_index
 from deploy.sweeps.design import Trial
 
 
@@ -23,7 +23,7 @@ class Venue:
         """Refuses a place where trials would be lost, or would mix with something else."""
         folder = Folder.at(self.run_dir)
         names = [name for name in folder.names() if not name.endswith(PARTIAL_SUFFIX)]
-        if index.FILE not in names and set(names) - {"claims"}:
+        if sweep_index.FILE not in names and set(names) - {"claims"}:
             raise InputError(f"{folder} is not empty, and holds no sweep; choose another --run-dir")
         require_lasting(self.run_dir if self.cluster else str(folder))
         return folder

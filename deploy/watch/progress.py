@@ -17,8 +17,8 @@ from common.reports import (
     ReplayReport,
 )
 from common.skill import Merit, Skill
-from deploy.hosting.runtime import ROLES, Heartbeat, Role, WorkerId
 from deploy.run.checkpoints import Resumed
+from deploy.runtime import ROLES, Heartbeat, Role, WorkerId
 
 RATE_WINDOW_SECONDS = 5
 RECENT_EPISODES = 100

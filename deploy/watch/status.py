@@ -4,8 +4,8 @@ from pydantic import BaseModel
 
 from common.config import FLAPPY_BIRD
 from common.skill import Merit
-from deploy.hosting.runtime import Role, WorkerInfo
 from deploy.run.claim import Holder
+from deploy.runtime import Role, WorkerInfo
 
 ENDED = ("finished", "stopped", "failed", "lost")
 

@@ -2,7 +2,7 @@
 
 import time
 
-from deploy.hosting.runtime import Role
+from deploy.runtime import Role
 from deploy.watch.status import ENDED, Status
 
 UNITS: dict[Role, str] = {

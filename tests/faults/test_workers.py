@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from deploy.hosting.runtime import EVALUATOR, LEARNER, ROLES
 from deploy.on_ray.allowance import RestartAllowance
+from deploy.runtime import EVALUATOR, LEARNER, ROLES
 from tests.e2e.harness import SMALL, LiveRun, checkpoints, manifest, scrape, workers
 
 

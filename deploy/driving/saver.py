@@ -9,14 +9,14 @@ from typing import Any
 from common.checkpoint import Kind
 from common.config import Config
 from common.reports import Best
-from deploy.hosting.runtime import Runtime, Unavailable
+from deploy.driving.chore import Chore
 from deploy.run import record
 from deploy.run.checkpoints import CheckpointWriter
-from deploy.run.chore import Chore
 from deploy.run.claim import Claim
 from deploy.run.history import HISTORY
 from deploy.run.log_file import LogFile
 from deploy.run.replay_archive import ReplayArchive
+from deploy.runtime import Runtime, Unavailable
 from deploy.watch.progress import Progress
 
 RECORDS_SECONDS = 10

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from common.config import Config
 from deploy.driving.reception import Reception
-from deploy.hosting.runtime import ROLES, Role, Runtime, WorkerId, WorkerInfo, can_train
+from deploy.driving.saver import Saver
 from deploy.run.claim import Holder
-from deploy.run.saver import Saver
+from deploy.runtime import ROLES, Role, Runtime, WorkerId, WorkerInfo, can_train
 from deploy.watch.display import Display
 from deploy.watch.metrics import Exporter
 from deploy.watch.progress import Progress

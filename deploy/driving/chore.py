@@ -5,8 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future, wait
 
 from deploy.driving.clock import AwakeClock
-from deploy.hosting.runtime import Unavailable
 from deploy.run.claim import ClaimLost
+from deploy.runtime import Unavailable
 
 RETRY_SECONDS = 5
 OVERDUE_SECONDS = 30
