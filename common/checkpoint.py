@@ -84,12 +84,13 @@ def encode(tensors_and_data: dict[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def write(folder: Folder, manifest: Manifest, files: dict[str, bytes]) -> None:
+def write(folder: Folder, manifest: Manifest, files: dict[str, bytes]) -> Manifest:
     for name, data in files.items():
         folder.write(name, data)
     records = {name: Checksum.of(data) for name, data in files.items()}
     complete = manifest.model_copy(update={"files": records})
     folder.write(MANIFEST, complete.model_dump_json(indent=2, exclude_none=True).encode())
+    return complete
 
 
 class Checkpoint:

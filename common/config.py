@@ -139,6 +139,11 @@ class EnvConfig(Section):
         return self.id == FLAPPY_BIRD
 
     @property
+    def measure(self) -> str:
+        """What an episode is judged by."""
+        return "score" if self.is_flappy else "reward"
+
+    @property
     def simulated(self) -> bool:
         return self.is_flappy and self.backend != "real"
 
@@ -285,7 +290,7 @@ class EvaluatorConfig(Section):
 
 class CheckpointConfig(Section):
     seconds: Real = Field(default=60, ge=0)
-    """Training time between checkpoints; 0 is off."""
+    """Time between checkpoints; 0 is off."""
     frames: Count = 0
     """Frames between checkpoints; 0 is off."""
     growth: Real = Field(default=0, ge=0)

@@ -44,10 +44,7 @@ def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
             plan.config.model_copy(update={"actors": plan.scaled_to or plan.config.actors}), spec
         )
         exporter = enter(Exporter(config.metrics_host, config.metrics_port))
-        try:
-            claim = enter(Claim(Folder.at(plan.run_dir)))
-        except OSError as error:
-            raise InputError(f"--run-dir: cannot write to {plan.run_dir}: {error}") from error
+        claim = enter(Claim(Folder.at(plan.run_dir)))
         run = claim.folder
         log_file = LogFile(run, claim.start)
         enter(_logging_to(log_file))

@@ -49,9 +49,6 @@ def with_suitable_preset(given: settings.Layer) -> settings.Layer:
 
 
 def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
-    for flag, value in (("--run-dir", run_dir), ("--resume", resume)):
-        if value == "":  # likely an unset shell variable, so do not guess
-            raise InputError(f"{flag}: its value is empty")
     if resume is None:
         given = with_suitable_preset(given)
         config = settings.from_preset(given)

@@ -16,6 +16,9 @@ _RANGES = {
     "lidar": [(0.6, 3.0)] * RAYS,
 }
 
+# As shares of the screen: the bird, and a pipe that it has just left behind.
+BIRD_AT, PASSED_AT = BIRD_X / SCREEN_WIDTH, (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH
+
 
 def game_spec(config: Config) -> Spec:
     env, flap_chance = config.env, config.explore.flap_chance
@@ -43,9 +46,9 @@ def five_values(states: np.ndarray) -> np.ndarray:
     """From rows of 12 values: height, velocity, distance to the next pipe, and its gap's edges."""
     values = np.empty((len(states), 5), states.dtype)
     for row in range(len(states)):
-        pipe = 3 if states[row, 0] < (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH else 0
+        pipe = 3 if states[row, 0] < PASSED_AT else 0
         values[row, 0], values[row, 1] = states[row, 9], states[row, 10]
-        values[row, 2] = states[row, pipe] - BIRD_X / SCREEN_WIDTH
+        values[row, 2] = states[row, pipe] - BIRD_AT
         values[row, 3], values[row, 4] = states[row, pipe + 1], states[row, pipe + 2]
     return values
 

@@ -56,10 +56,15 @@ def _is_bounded(space: Box) -> np.ndarray:
     return (low > -UNBOUNDED) & (high < UNBOUNDED) & (low < high)
 
 
+def channel_axis(shape: tuple[int, ...]) -> int | None:
+    """Of a picture: its last axis or else its first, if that is short enough to be channels."""
+    return next((axis for axis in (2, 0) if len(shape) == 3 and shape[axis] in CHANNELS), None)
+
+
 def _picture_sides(space: Box) -> tuple[int, ...] | None:
-    sides = space.shape
-    if len(sides) == 3:
-        sides = sides[:2] if sides[2] in CHANNELS else sides[1:] if sides[0] in CHANNELS else ()
+    sides = tuple(
+        side for axis, side in enumerate(space.shape) if axis != channel_axis(space.shape)
+    )
     return (
         sides if len(sides) == 2 and min(sides) >= LEAST_SIDE and _is_bounded(space).all() else None
     )
@@ -118,8 +123,8 @@ class OtherObserver:
         if image.dtype != np.uint8 or (low, high) != (0, 255):
             levels = (image.astype(np.float32) - low) * (255 / (high - low))
             image = levels.round().clip(0, 255).astype(np.uint8)
-        if image.ndim == 3:
-            image = image if image.shape[2] in CHANNELS else np.moveaxis(image, 0, 2)
+        if (axis := channel_axis(image.shape)) is not None:
+            image = np.moveaxis(image, axis, 2)
             # Four channels are as likely a stack of frames as a picture with alpha.
             is_rgb = image.shape[2] == 3
             image = (

@@ -5,11 +5,11 @@ from typing import Any
 import gymnasium
 
 from actors.agent import Agent
-from actors.envs.rules import BIRD_X, PIPE_WIDTH
-from actors.envs.spaces import CHANNELS
+from actors.envs.observations import BIRD_AT, PASSED_AT
+from actors.envs.spaces import channel_axis
 from actors.export import INPUT
 from actors.names import action_names
-from common.config import SCREEN_WIDTH, EnvConfig
+from common.config import EnvConfig
 from common.spec import Spec
 
 FORMAT = 1
@@ -54,11 +54,7 @@ def _preprocessing(config: EnvConfig, spec: Spec) -> tuple[dict[str, Any], list[
     if config.observation == "image":
         return _from_image(spec)
     if config.observation == "state5":
-        numbers = {
-            "bird_x": BIRD_X / SCREEN_WIDTH,
-            "passed_x": (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH,
-        }
-        return numbers, [
+        return {"bird_x": BIRD_AT, "passed_x": PASSED_AT}, [
             "Let v be the observation as float32, and p be 3 if v[0] < `passed_x`, else 0.",
             "The frame is [v[9], v[10], v[p] - `bird_x`, v[p + 1], v[p + 2]], as float32.",
         ]
@@ -66,8 +62,7 @@ def _preprocessing(config: EnvConfig, spec: Spec) -> tuple[dict[str, Any], list[
 
 
 def _from_image(spec: Spec) -> tuple[dict[str, Any], list[str]]:
-    shape = spec.source_shape
-    axis = None if len(shape) == 2 else 2 if shape[2] in CHANNELS else 0
+    axis = channel_axis(spec.source_shape)
     return {"levels": spec.levels, "channel_axis": axis, "size": spec.shape}, [
         "Map the observation's `levels` (low, high) to 0 to 255, then round and clip to uint8.",
         "If it has a `channel_axis`, make it gray: 3 channels with cv2.cvtColor and "

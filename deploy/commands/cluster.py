@@ -10,6 +10,7 @@ INTERRUPTED = 143
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run-dir",
+        type=options.place,
         required=True,
         metavar="DIR",
         help="An absolute path on the driver's node, or a URL such as s3://bucket/run.",

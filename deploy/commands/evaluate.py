@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from common.errors import InputError
 from common.skill import Merit
-from deploy.commands.options import bounded
+from deploy.commands.options import bounded, place
 from deploy.driving.signals import StopSignal
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "runs",
         nargs="+",
+        type=place,
         metavar="RUN",
         help="A run directory, for its best agent, or one checkpoint. Several play the same seeds.",
     )

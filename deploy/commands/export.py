@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from common.errors import InputError
-from deploy.commands.options import bounded
+from deploy.commands.options import bounded, place
 
 if TYPE_CHECKING:
     from actors.export.check import Agreement
@@ -15,7 +15,12 @@ DEFAULT_OUT, DEFAULT_DECISIONS = "agent.onnx", 1000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="A run directory, for its best agent, or one checkpoint.")
+    add(
+        "run",
+        type=place,
+        metavar="RUN",
+        help="A run directory, for its best agent, or one checkpoint.",
+    )
     add("--out", metavar="FILE.onnx", help=f"By default {DEFAULT_OUT}, unless that exists.")
     add(
         "--decisions",

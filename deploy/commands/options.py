@@ -37,6 +37,13 @@ class Parser(argparse.ArgumentParser):
         self.error(f"unrecognized arguments: {' '.join(unknown)}")
 
 
+def place(text: str) -> str:
+    """A path or an address."""
+    if not text:  # likely an unset shell variable, so do not guess
+        raise argparse.ArgumentTypeError("its value is empty")
+    return text
+
+
 def bounded(kind: type, low: float, high: float) -> Callable[[str], Any]:
     def number(text: str) -> Any:  # argparse names it in "invalid number value"
         if not low <= (value := float(text)) <= high:
@@ -57,11 +64,13 @@ def _metavar(field: FieldInfo) -> str:
 
 
 def add_resume(parser: argparse.ArgumentParser, text: str) -> None:
-    parser.add_argument("--resume", nargs="?", const="newest", metavar="CHECKPOINT", help=text)
+    parser.add_argument(
+        "--resume", type=place, nargs="?", const="newest", metavar="CHECKPOINT", help=text
+    )
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", metavar="FILE.toml", help="Settings from a file.")
+    parser.add_argument("--config", type=place, metavar="FILE.toml", help="Settings from a file.")
     parser.usage = "%(prog)s [--preset NAME] [--run-dir DIR] [--SECTION.SETTING VALUE] ..."
     parser.epilog = "Settings apply in the order preset, file, flags. [Values] are those of pixels."
     defaults = settings.as_layer(settings.from_preset())
@@ -87,7 +96,5 @@ def given_settings(arguments: argparse.Namespace) -> settings.Layer:
     """What the user's file and flags say, without the preset."""
     names = dict(settings.setting_fields())
     flags = {name: value for name, value in vars(arguments).items() if name in names}
-    if arguments.config == "":  # likely an unset shell variable, so do not guess
-        raise InputError("--config: its value is empty")
     from_file = settings.read_file(Path(arguments.config)) if arguments.config is not None else {}
     return settings.merge(from_file, flags)

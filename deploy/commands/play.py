@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from deploy.commands.options import bounded
+from deploy.commands.options import bounded, place
 from deploy.driving.signals import StopSignal
 
 if TYPE_CHECKING:
@@ -14,7 +14,12 @@ DEFAULT_SECONDS, DEFAULT_SECONDS_FOR_EPISODES, MOST_SECONDS = 20, 300, 3600
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="A run directory, for its best agent, or one checkpoint.")
+    add(
+        "run",
+        type=place,
+        metavar="RUN",
+        help="A run directory, for its best agent, or one checkpoint.",
+    )
     add("--record", metavar="FILE", help="Write FILE.gif or FILE.mp4; this needs no screen.")
     add("--panel", action="store_true", help="Also show the network's input and its Q-values.")
     add(
@@ -42,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from deploy.commands.output import output_path
     from deploy.show import outlets
+    from deploy.watch.wording import counted
 
     seconds, path = arguments.seconds, None
     if arguments.record is None:
@@ -62,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
 
         use_threads(1)
         agent = load_agent(arguments.run)
-        measure = "score" if agent.config.env.is_flappy else "reward"
+        measure = agent.config.env.measure
         reported = -1
 
         def should_stop(tally: "Tally") -> bool:
@@ -84,7 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
                 with_panel=arguments.panel,
             )
 
-    episodes = f"{tally.episodes:,} episode{'s' * (tally.episodes != 1)}"
+    episodes = counted(tally.episodes, "episode")
     print(
         f"{tally.seconds:,.1f} s of play in {episodes}, best {measure} {tally.best:,g}"
         f"{' (interrupted)' * stop.requested}"

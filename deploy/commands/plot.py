@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import get_args
 
-from deploy.commands.options import bounded
+from deploy.commands.options import bounded, place
 from deploy.plots.choices import DEFAULT_PANELS, FORMATS, PANEL_NAMES, WINDOW, Axis
 
 FOLLOW_SECONDS = 10  # how often a run saves its history
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "runs",
         nargs="+",
-        type=_place,
+        type=place,
         metavar="RUN",
         help="A run directory, a sweep's, or a folder of runs; a path or a URL.",
     )
@@ -46,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"The figure, as {', '.join(FORMATS)} [a new plot.png, unless exporting].",
     )
-    add("--csv", type=_place, metavar="DIR", help="Export each run's tables to DIR/RUN/*.csv.")
-    add("--tensorboard", type=_place, metavar="DIR", help="Export the curves as event files.")
+    add("--csv", type=place, metavar="DIR", help="Export each run's tables to DIR/RUN/*.csv.")
+    add("--tensorboard", type=place, metavar="DIR", help="Export the curves as event files.")
     add("--overwrite", action="store_true", help="Replace files that exist.")
     add(
         "--follow",
@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
         separate=arguments.separate,
         overwrite=arguments.overwrite,
     )
-    places = [Folder.at(place) for place in arguments.runs]
+    places = [*map(Folder.at, arguments.runs)]
 
     def renew() -> bool:
         """Returns whether there is more to come, as known before the histories were read."""
@@ -88,12 +88,6 @@ def run(arguments: argparse.Namespace) -> int:
             time.sleep(FOLLOW_SECONDS)
             more = renew()
     return 0
-
-
-def _place(text: str) -> str:
-    if not text:  # likely an unset shell variable, so do not guess
-        raise argparse.ArgumentTypeError("its value is empty")
-    return text
 
 
 def _figure_file(text: str) -> str:

@@ -9,18 +9,15 @@ from actors.agent import Agent
 from actors.scoring import Score
 from common.config import EnvConfig
 from common.skill import Merit, Skill
+from deploy.watch.wording import aligned, counted
 
 QUANTILES = {"min": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1}
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def tally(merit: Merit) -> str:
     if isinstance(merit, Skill):
-        return f"{_count(merit.pipes, 'pipe')}, {_count(merit.deaths, 'death')}"
-    return _count(merit.episodes, "episode")
+        return f"{counted(merit.pipes, 'pipe')}, {counted(merit.deaths, 'death')}"
+    return counted(merit.episodes, "episode")
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Scorecard:
 
     @property
     def measure(self) -> str:
-        return "score" if self.agent.config.env.is_flappy else "reward"
+        return self.agent.config.env.measure
 
     @property
     def spread(self) -> dict[str, float]:
@@ -85,7 +82,7 @@ class Scorecard:
         played = tally(merit)
         spread = ", ".join(f"{name} {value:,.6g}" for name, value in self.spread.items())
         if isinstance(merit, Skill):
-            played += f" in {_count(len(episodes), 'episode')}"
+            played += f" in {counted(len(episodes), 'episode')}"
             played += f" of up to {self.max_pipes:,} pipes" if self.max_pipes else ""
             if alive := len(episodes) - merit.deaths:
                 spread += f" ({alive:,} ended with the bird alive)"
@@ -104,11 +101,7 @@ def compare(cards: list[Scorecard]) -> str:
         spread = [f"{value:,.6g}" for value in card.spread.values()] or ["-"] * len(QUANTILES)
         verdict = f"{card.score.skill}{f', {card.setting}' * (len(settings) > 1)}"
         rows.append([card.name, f"{len(card.score.episodes):,}", *spread, verdict])
-    first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths), verdict]).rstrip()
-        for name, *cells, verdict in rows
-    ]
+    lines = aligned(rows, f"<>{'>' * len(QUANTILES)}<")
     card = cards[0]
     cap = f" of up to {card.max_pipes:,} pipes" if card.max_pipes else ""
     where = f", {card.setting}" * (len(settings) == 1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from common.errors import InputError
 from deploy.commands.cluster import INTERRUPTED
-from deploy.commands.options import bounded
+from deploy.commands.options import bounded, place
 
 EXAMPLE = """\
 The file is a config file with a [sweep] table, whose parts are optional and multiply:
@@ -34,8 +34,13 @@ Ctrl-C saves and stops. The same command continues, and runs only what is new in
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog, parser.formatter_class = EXAMPLE, argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
-    add("file", metavar="FILE.toml", help="The settings, and what to search.")
-    add("--run-dir", metavar="DIR", help="Where the sweep is kept; a path or a URL [runs/FILE].")
+    add("file", type=place, metavar="FILE.toml", help="The settings, and what to search.")
+    add(
+        "--run-dir",
+        type=place,
+        metavar="DIR",
+        help="Where the sweep is kept; a path or a URL [runs/FILE].",
+    )
     add(
         "--cluster",
         action="store_true",
@@ -62,8 +67,6 @@ def run(arguments: argparse.Namespace) -> int:
     from deploy.plan import RUNS
     from deploy.sweeps.file import read_sweep_file
 
-    if arguments.run_dir == "":  # likely an unset shell variable, so do not guess
-        raise InputError("--run-dir: its value is empty")
     if arguments.cluster and arguments.run_dir is None:
         raise InputError("--cluster needs --run-dir: a path that all nodes share, or a URL")
     path = Path(arguments.file)

@@ -8,6 +8,7 @@ from deploy.commands import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run-dir",
+        type=options.place,
         metavar="DIR",
         help="Where the run is kept; by default a new folder in runs/, or to resume, its latest.",
     )

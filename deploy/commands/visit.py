@@ -4,14 +4,19 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
+from deploy.commands.options import place
+
 if TYPE_CHECKING:
     from deploy.watch.status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="The run directory, as the run was given it.")
+    parser.add_argument(
+        "run", type=place, metavar="RUN", help="The run directory, as the run was given it."
+    )
     parser.add_argument(
         "--address",
+        type=place,
         metavar="URL",
         help="Ray's dashboard, for a run on a cluster; by default RAY_API_SERVER_ADDRESS.",
     )

@@ -85,7 +85,8 @@ class Saver:
         self._checkpoint.wait(meanwhile)
         self._begin_checkpoint("final")
         self._checkpoint.wait(meanwhile)
-        if self._checkpoint.error is None:
+        # Without a learner there is still the rest to save. A store that fails would only delay.
+        if isinstance(self._checkpoint.error, Unavailable | None):
             self.save_records(meanwhile)
             self._begin_replay()
             self._replay.wait(meanwhile)

@@ -86,7 +86,7 @@ def _reservation(trial: Trial, venue: Venue, nodes: list[Resources]) -> Resource
     if not fitting and not venue.cluster:  # a cluster may grow
         has = {name: nodes[0].get(name, 0) for name in needs}
         raise InputError(f"{trial} needs {in_words(needs)}, but this machine has {in_words(has)}")
-    memory = ceil((trial.variant.replay_bytes + WORKER_BYTES) / MEMORY_STEP) * MEMORY_STEP
+    memory = ceil((trial.variant.bytes + WORKER_BYTES) / MEMORY_STEP) * MEMORY_STEP
     # Ray offers only what was free when it started. A trial that needs more runs alone.
     most = max((int(node.get("memory", 0)) for node in fitting), default=memory)
     return needs | {"memory": min(memory, most)}

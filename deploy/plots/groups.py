@@ -23,6 +23,10 @@ def spell(layer: settings.Layer) -> str:
     return ", ".join(f"{name}={settings.spell_value(value)}" for name, value in layer.items())
 
 
+def essentials(layer: settings.Layer) -> settings.Layer:
+    return {name: value for name, value in layer.items() if not name.startswith(INCIDENTAL)}
+
+
 def each_alone(runs: Sequence[Run]) -> list[Group]:
     return [
         Group(f"{run.case}, seed {run.config.seed}" if run.case else run.name, [run])
@@ -49,8 +53,7 @@ def by_settings(runs: Sequence[Run]) -> list[Group]:
 
 
 def _essentials(config: Config) -> settings.Layer:
-    layer = settings.as_layer(config)
-    return {name: value for name, value in layer.items() if not name.startswith(INCIDENTAL)}
+    return essentials(settings.as_layer(config))
 
 
 def _differences(configs: list[Config]) -> list[str]:

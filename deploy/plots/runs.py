@@ -4,8 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from msgpack import UnpackException
-
 from common import settings
 from common.config import Config
 from common.errors import InputError
@@ -29,7 +27,7 @@ class Run:
             return History(self.folder.read(HISTORY))
         except FileNotFoundError:
             return History()
-        except (UnpackException, ValueError, LookupError, TypeError, AttributeError) as error:
+        except ValueError as error:
             raise InputError(f"{self.folder}/{HISTORY} is damaged, or of a newer flapx") from error
 
 

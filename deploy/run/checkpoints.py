@@ -94,6 +94,12 @@ class CheckpointWriter:
         self._config = config
         self._start = start
         self._numbers = count(1)
+        self._held: dict[str, Manifest] = {}
+        """The sound ones, by name; remembered, since each look at a store costs a request."""
+        for folder in checkpoint.committed(run, [*RESUMABLE, "best"]):
+            with suppress(checkpoint.Damaged):
+                self._held[folder.name] = Checkpoint(folder).manifest
+        self._unremovable: set[str] = set()
         self.inventory = self._take_inventory()
 
     def save(
@@ -128,11 +134,12 @@ class CheckpointWriter:
     def _commit(self, kind: Kind, manifest: Manifest, files: dict[str, bytes]) -> str:
         name = Name(self._start, next(self._numbers), kind)
         try:
-            checkpoint.write(self._run / "checkpoints" / str(name), manifest, files)
+            written = checkpoint.write(self._run / "checkpoints" / str(name), manifest, files)
         except OSError:
             with suppress(OSError):  # on a full disk, give the space back
                 self._remove(str(name))
             raise
+        self._held[str(name)] = written
         self._prune(kind, name)
         self.inventory = self._take_inventory()
         return str(name)
@@ -140,21 +147,24 @@ class CheckpointWriter:
     def _prune(self, kind: Kind, newest: Name) -> None:
         """Only once a new checkpoint is committed, and never one that is newer than it."""
         keep = self._config.checkpoint.keep if kind == "periodic" else ENDS_AND_BESTS_KEPT
-        kept = [folder.name for folder in checkpoint.committed(self._run, [kind])[:keep]]
-        for name in checkpoint.checkpoint_names(self._run, [kind]):
-            if name < newest and str(name) not in kept:
-                self._remove(str(name))
+        names = checkpoint.checkpoint_names(self._run, [kind])
+        kept = {*[name for name in names if str(name) in self._held][:keep]}
+        for old in {str(name) for name in names if name < newest and name not in kept}:
+            try:
+                self._remove(old)
+            except OSError as error:  # the new one is saved all the same
+                if old not in self._unremovable:
+                    log.warning("could not remove the old checkpoint %s: %s", old, error)
+                self._unremovable.add(old)
 
     def _remove(self, name: str) -> None:
         # The manifest goes first, so that what a crash leaves is not taken for a checkpoint.
         (self._run / "checkpoints" / name).remove(checkpoint.MANIFEST)
+        self._held.pop(name, None)
         (self._run / "checkpoints").remove(name)
 
     def _take_inventory(self) -> Inventory:
-        manifests = []
-        for folder in checkpoint.committed(self._run, [*RESUMABLE, "best"]):
-            with suppress(checkpoint.Damaged):
-                manifests.append(Checkpoint(folder).manifest)
+        manifests = self._held.values()
         return Inventory(
             len(manifests),
             sum(file.size for manifest in manifests for file in manifest.files.values()),

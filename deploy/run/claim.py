@@ -19,7 +19,7 @@ import psutil
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from common.errors import FlapxError, InputError
-from common.storage import Folder
+from common.storage import PARTIAL_SUFFIX, Folder
 
 RENEW_SECONDS = 2.0
 EXPIRY_SECONDS = 20.0
@@ -71,6 +71,11 @@ def newest_number(run: Folder) -> int:
     return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
 
 
+def is_unused(folder: Folder) -> bool:
+    """Empty, but for what a driver leaves if it dies at once."""
+    return all(name == "claims" or name.endswith(PARTIAL_SUFFIX) for name in folder.names())
+
+
 def holder(run: Folder, number: int) -> Holder | None:
     """None if that claim cannot be read, as while it is being made."""
     try:
@@ -92,6 +97,20 @@ class Claim:
         """The run's folder, which refuses changes once the claim is lost."""
 
     def __enter__(self) -> Self:
+        try:
+            self._take()
+        except OSError as error:
+            raise InputError(f"--run-dir: cannot write to {self._run}: {error}") from error
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving.set()
+        self._renewer.join(EXPIRY_SECONDS)
+        self._holder.released = True
+        self._renew()
+
+    def _take(self) -> None:
         previous = newest_number(self._run)
         if previous:
             self._outwait(previous)
@@ -105,14 +124,6 @@ class Claim:
             if name < _file(self.start):
                 claims.remove(name)
         self._run.remove_partial_files()
-        self._renewer.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._leaving.set()
-        self._renewer.join(EXPIRY_SECONDS)
-        self._holder.released = True
-        self._renew()
 
     def _outwait(self, number: int) -> None:
         seen = holder(self._run, number)

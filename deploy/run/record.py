@@ -14,7 +14,8 @@ from common import PACKAGES, SOURCE_ROOT, VERSION, settings
 from common.config import Config
 from common.errors import InputError
 from common.formats import FORMAT, Versioned
-from common.storage import PARTIAL_SUFFIX, Folder
+from common.storage import Folder
+from deploy.run.claim import is_unused
 
 if TYPE_CHECKING:
     from deploy.plan import Plan
@@ -50,8 +51,7 @@ def read(run: Folder) -> RunRecord:
 def require_vacant(run: Folder) -> None:
     if exists(run):
         raise InputError(f"{run} already holds a run; add --resume, or choose another --run-dir")
-    # A driver that died before it wrote run.json leaves only these.
-    if any(name != "claims" and not name.endswith(PARTIAL_SUFFIX) for name in run.names()):
+    if not is_unused(run):
         raise InputError(f"{run} is not empty; choose another --run-dir")
 
 

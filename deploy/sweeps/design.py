@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -14,9 +15,10 @@ from common.config import Config
 from common.errors import InputError
 from common.plugins import is_own
 from common.settings import Layer
+from deploy.hosting.footprint import Work, estimate_work
 from deploy.hosting.machine import replay_bytes
 from deploy.plan import with_suitable_preset
-from deploy.plots.groups import spell
+from deploy.plots.groups import essentials, spell
 from deploy.sweeps.file import SweepFile
 
 
@@ -31,6 +33,11 @@ class Variant:
     config: Config
     key: str
     replay_bytes: int
+    work: Work
+
+    @property
+    def bytes(self) -> int:
+        return self.replay_bytes + sum(self.work)
 
 
 class Trial(NamedTuple):
@@ -48,13 +55,16 @@ class Trial(NamedTuple):
 
 def design(sweep: SweepFile) -> list[Trial]:
     """Seed by seed, so that a sweep that is cut short has tried every variant."""
-    variants: dict[str, Variant] = {}
+    alike: defaultdict[str, list[Variant]] = defaultdict(list)
     for case, searched in _points(sweep):
         variant = _variant(sweep, case, searched)
-        earlier = variants.setdefault(variant.key, variant)
-        if case and variant.label not in earlier.label.split(" = "):  # two names for one thing
-            variants[variant.key] = replace(earlier, label=f"{earlier.label} = {variant.label}")
-    return [Trial(variant, seed) for seed in sweep.seeds for variant in variants.values()]
+        if case or not alike[variant.key]:  # two cases can be two names for one thing
+            alike[variant.key].append(variant)
+    variants = [
+        replace(twins[0], label=" = ".join(dict.fromkeys(twin.label for twin in twins)))
+        for twins in alike.values()
+    ]
+    return [Trial(variant, seed) for seed in sweep.seeds for variant in variants]
 
 
 def _points(sweep: SweepFile) -> Iterator[tuple[str, Layer]]:
@@ -77,7 +87,7 @@ def _variant(sweep: SweepFile, case: str, searched: Layer) -> Variant:
     try:
         given = with_suitable_preset(given)
         config = settings.from_preset(given, gpu=given["learner.device"] == "cuda")
-        replay = replay_bytes(config, game_spec(config))
+        spec = game_spec(config)
         if any(map(is_own, (config.network.kind, config.learner.target))):
             from deploy.launch import require_own_functions  # imports torch, as those do anyway
 
@@ -86,10 +96,11 @@ def _variant(sweep: SweepFile, case: str, searched: Layer) -> Variant:
         raise InputError(f"{error}; in the trial {label}" if label else str(error)) from error
     if config.metrics_port:
         raise InputError("metrics_port: trials run side by side, so they cannot share a port")
-    return Variant(label or f"preset={config.preset}", varied, given, config, _key(config), replay)
+    needs = replay_bytes(config, spec), estimate_work(config, spec, config.actors or 1)
+    return Variant(label or f"preset={config.preset}", varied, given, config, _key(config), *needs)
 
 
 def _key(config: Config) -> str:
     """Without the defaults, so that a new setting in a later flapx does not change it."""
-    table = config.model_dump(mode="json", exclude_defaults=True)
+    table = essentials(settings.flatten(config.model_dump(mode="json", exclude_defaults=True)))
     return hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()[:12]

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Self
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from common.errors import InputError
 from deploy.sweeps.design import Trial
 from deploy.sweeps.ledger import Ledger
 from deploy.watch.desk import Desk
+from deploy.watch.terminal import Terminal
 from deploy.watch.wording import clock_time
 
 BAR_SECONDS, PLAIN_LINE_SECONDS = 1, 30
@@ -20,7 +20,8 @@ BAR_SECONDS, PLAIN_LINE_SECONDS = 1, 30
 class SweepDisplay:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._console = Terminal()
+        self.say = self._console.say
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
         self._bar = Progress(*columns, TimeElapsedColumn(), console=self._console, transient=True)
         self._task = self._bar.add_task(
@@ -38,13 +39,6 @@ class SweepDisplay:
         if self._console.is_interactive:
             with suppress(OSError):
                 self._bar.stop()
-
-    def say(self, line: str) -> None:
-        with suppress(OSError):  # a closed terminal must not keep the trials from saving
-            if self._console.is_interactive:
-                self._console.print(line, soft_wrap=True)
-            else:
-                print(line, flush=True)
 
     def announce(self, trial: Trial) -> None:
         outcomes = self._ledger.outcomes

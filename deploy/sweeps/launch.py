@@ -1,9 +1,9 @@
 """Takes a sweep from its trials to its closing table."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, suppress
 
-from common.errors import FlapxError, InputError
+from common.errors import FlapxError
 from common.extras import require
 from common.shell import quote
 from deploy.driving.signals import StopSignal
@@ -22,11 +22,7 @@ def preview(trials: Sequence[Trial], scoring: Scoring, venue: Venue) -> None:
 
 def sweep(trials: Sequence[Trial], file: SweepFile, venue: Venue, retry_failed: bool) -> bool:
     """Returns whether every trial has ended."""
-    with ExitStack() as stack:
-        try:
-            claim = stack.enter_context(Claim(venue.folder()))
-        except OSError as error:
-            raise InputError(f"--run-dir: cannot write to {venue.run_dir}: {error}") from error
+    with Claim(venue.folder()) as claim:
         ledger = Ledger(claim.folder, trials, file.scoring)
         ledger.write_index()
         if retry_failed:

@@ -10,6 +10,7 @@ from common.settings import spell_value
 from common.skill import Skill
 from deploy.sweeps.outcome import Outcome
 from deploy.sweeps.ranking import STATES, Standing, is_lower_bound, state_of
+from deploy.watch.wording import aligned
 
 MOST_LINES = 30
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -18,10 +19,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def as_text(league: Sequence[Standing]) -> str:
     rows = [("rank", "median", "lowest", "highest", "seeds", "runs", "settings")]
     rows += [_text_row(standing) for standing in league[:MOST_LINES]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(map(format, row, map("{}{}".format, ">>>><<<", widths))).rstrip() for row in rows
-    ]
+    lines = aligned(rows, ">>>><<<")
     if len(league) > MOST_LINES:
         lines.append(f"and {len(league) - MOST_LINES:,} more")
     return "\n".join([f"By {league[0].measure}, in greedy play on fresh seeds:", *lines])

@@ -5,13 +5,14 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from common.config import FLAPPY_BIRD
 from deploy.watch.status import Status
+from deploy.watch.terminal import Terminal
 from deploy.watch.wording import clock_time, number
 
 PLAIN_LINE_SECONDS = 10  # at first; a week fills under a thousand lines
@@ -35,7 +36,7 @@ class Display(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.INFO)
-        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._console = Terminal()
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._next_line = 0.0
 
@@ -48,7 +49,9 @@ class Display(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
-        self._print(f"{'warning: ' * warning}{record.getMessage()}", "yellow" if warning else None)
+        self._console.say(
+            f"{'warning: ' * warning}{record.getMessage()}", "yellow" if warning else None
+        )
 
     def show(self, status: Status) -> None:
         if self._console.is_interactive:
@@ -59,16 +62,9 @@ class Display(logging.Handler):
             self._next_line = time.monotonic() + max(PLAIN_LINE_SECONDS, status.seconds / 100)
             cells = [f"{name} {value}" for name, value in figures(status).items()]
             best = number(status.best_skill.value if status.best_skill else None, ",.1f")
-            self._print(
+            self._console.say(
                 "  ".join([clock_time(status.seconds), status.state, *cells, f"best {best}"])
             )
-
-    def _print(self, text: str, style: str | None = None) -> None:
-        with suppress(OSError):  # a closed terminal must not keep the run from saving
-            if self._console.is_interactive:
-                self._console.print(text, style=style, soft_wrap=True)
-            else:
-                print(text, flush=True)
 
     def _panel(self, status: Status) -> RenderableType:
         left = status.seconds_left

@@ -1,6 +1,7 @@
-"""A status in words."""
+"""Figures, tables and a status in words."""
 
 import time
+from collections.abc import Sequence
 
 from deploy.runtime import Role
 from deploy.watch.status import ENDED, Status
@@ -12,7 +13,7 @@ UNITS: dict[Role, str] = {
     "evaluator": "decisions",
 }
 LIMITED_BY: dict[Role, str] = {
-    "learner": "they wait for the learner, which needs a GPU or more learner.threads",
+    "learner": "they wait for the learner; it takes a faster device or a lower replay.ratio",
     "replay": "they wait for replay; raise actor.chunk_decisions or learner.prefetch",
 }
 
@@ -29,7 +30,21 @@ def number(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    """Takes < or > for each column. A line is never wrapped, so it can be copied or searched."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    styles = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
+    return ["  ".join(map(format, row, styles)).rstrip() for row in rows]
+
+
 def why_more_actors_cannot_help(status: Status) -> str | None:
+    driver = status.driver.pid, status.driver.host
+    if {(worker.pid, worker.node) for worker in status.workers} == {driver}:
+        return "a --serial run has one process; resume it without --serial"
     if status.bottleneck in LIMITED_BY:
         return LIMITED_BY[status.bottleneck]
     if status.spare_cores is not None and status.spare_cores <= 0:
@@ -54,14 +69,13 @@ def describe(status: Status) -> str:
     if status.state in ENDED:
         return "\n".join(lines)
 
-    lines += ["", f"{'stage':10}{'running':>8}{'pending':>9}{'restarts':>10}{'waiting':>9}  rate"]
+    rows = [["stage", "running", "pending", "restarts", "waiting", "rate"]]
     for role, stage in status.stages.items():
         states = [worker.state for worker in status.workers if worker.role == role]
-        pending = states.count("pending") + states.count("starting")
-        lines.append(
-            f"{role:10}{states.count('running'):8}{pending:9}{stage.restarts:10}"
-            f"{number(stage.waiting_share, '.0%'):>9}  {stage.rate:,.0f} {UNITS[role]}/s"
-        )
+        counts = states.count("running"), states.count("pending") + states.count("starting")
+        waiting, rate = number(stage.waiting_share, ".0%"), f"{stage.rate:,.0f} {UNITS[role]}/s"
+        rows.append([role, *map(str, counts), str(stage.restarts), waiting, rate])
+    lines += ["", *aligned(rows, "<>>>><")]
     reason = why_more_actors_cannot_help(status)
     advice = f"More actors cannot help: {reason}." if reason else "Add actors with flapx scale."
     verdict = f"{status.bottleneck}. {advice}" if status.bottleneck else "not known yet"

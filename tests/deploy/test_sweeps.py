@@ -66,6 +66,12 @@ def test_a_trial_is_named_by_its_settings_however_they_are_spelt():
     assert not names_of(windows.replace("1e6", "2e6")) & plain
     twins = "[[sweep.cases]]\nname = 'a'\n[[sweep.cases]]\nname = 'b'\nlearner.n_step = 3"
     assert [trial.variant.label for trial in trials_of(twins)] == ["a = b"]
+    assert trials_of("[[sweep.cases]]\nname = 'lr = 0.1'")[0].variant.label == "lr = 0.1"
+
+
+def test_settings_that_cannot_change_a_result_keep_the_finished_trials():
+    incidental = "cluster.wait_seconds = 900\nreplay.save = false\ncheckpoint.keep = 9\n"
+    assert names_of(f"{incidental}sweep.seeds = 2") == names_of("sweep.seeds = 2")
 
 
 def test_draws_fill_their_ranges_and_more_samples_keep_the_earlier_ones():
@@ -100,6 +106,7 @@ def test_draws_fill_their_ranges_and_more_samples_keep_the_earlier_ones():
         ("sweep.grid.env.id = ['Nothing-v0']", "Nothing"),
         ("sweep.grid.network.kind = ['json:nothing']", "json has no function 'nothing'"),
         ("env.stack = 1\nsweep.grid.replay.capacity = [1e9]", "of memory; in the trial"),
+        ("env.backend = 'real'\nactors = 4096\nsweep.seeds = 1", "GB for games"),
         ("sweep.seeds = 0", "at least 1"),
         ("sweep.seeds = [0.5]", "sweep.seeds: input should be a valid integer"),
         ("sweep.seeds = 1e15\nsweep.grid.learner.lr = [1, 2]", "2,000,000,000,000,000 trials"),

@@ -13,8 +13,12 @@ import torch
 from common import checkpoint, plugins
 from common.storage import Folder
 from deploy.cli import main
+from deploy.hosting.serial import SerialRuntime
 from deploy.plan import make_plan
+from deploy.runtime import Unavailable
+from deploy.watch.display import Display
 from deploy.watch.metrics import Exporter
+from deploy.watch.wording import why_more_actors_cannot_help
 from tests.e2e.harness import checkpoints, read_status, require
 from tests.stored.record import STORED
 
@@ -144,3 +148,52 @@ def test_an_allocation_that_fails_gets_one_line(allocate, monkeypatch, capsys):
     assert main(["train"]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("flapx: out of memory: ")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *([command, ""] for command in ("status", "evaluate", "play", "export", "plot", "sweep")),
+        *(["train", flag, ""] for flag in ("--run-dir", "--resume", "--config")),
+        ["cluster", "--run-dir", ""],
+        ["scale", "run", "2", "--address", ""],
+    ],
+    ids=" ".join,
+)
+def test_an_unset_shell_variable_is_not_taken_for_the_current_directory(words, capsys):
+    assert main(words) == 2
+    assert "its value is empty" in capsys.readouterr().err
+
+
+def test_a_checkpoint_that_cannot_be_removed_fails_no_save(run, monkeypatch, capsys):
+    def remove(folder, name, remove=Folder.remove):
+        if "checkpoints" in folder.path:
+            raise PermissionError("it is protected")
+        remove(folder, name)
+
+    monkeypatch.setattr(Folder, "remove", remove)
+    for frames in ("21000", "22000"):
+        assert resume(run, "--frames", frames) == 0
+    status = read_status(run)
+    assert (
+        status["checkpoints"] == len(checkpoints(run, "*")) and len(checkpoints(run, "final")) == 3
+    )
+    assert not any(status["save_failures"].values())
+    assert "could not remove the old checkpoint" in capsys.readouterr().out
+
+
+def test_a_stop_without_a_learner_still_saves_replay(run, monkeypatch):
+    def learner_state(_):
+        raise Unavailable("the learner is not running")
+
+    monkeypatch.setattr(SerialRuntime, "learner_state", learner_state)
+    before = contents(run / "replay")
+    resume(run)
+    assert contents(run / "replay") != before
+
+
+def test_a_serial_run_is_not_told_to_add_actors(run, monkeypatch):
+    seen = []
+    monkeypatch.setattr(Display, "show", lambda _, status: seen.append(status))
+    assert resume(run) == 0
+    assert "--serial" in why_more_actors_cannot_help(seen[-1])
