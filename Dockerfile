@@ -1,5 +1,5 @@
 # One image for every node. On Linux, torch's own wheel brings the CUDA libraries.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 # KubeRay's health probes use wget.
 RUN apt-get update \
@@ -8,6 +8,7 @@ RUN apt-get update \
 
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[s3,sweep]" \
+    && pip install --no-cache-dir --no-deps flappy-bird-gymnasium==0.4.0 \
     && useradd --create-home --uid 1000 flapx
 
 # By default Ray would keep gigabytes of its own logs over a week.

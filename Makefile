@@ -1,8 +1,11 @@
-# `make PYTHON=python3.12` chooses the Python; by default, the first supported one is taken.
+# uv makes the environments, and fetches the Python of .python-version if the machine lacks it.
+# `make PYTHON=/path/to/python3.14` names the one to make them with.
+PYTHON_VERSION := $(shell cat .python-version)
+UV := $(if $(shell command -v uv),uv,.uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults benchmark supply lint install always
+.PHONY: train test faults benchmark supply lint install uv
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -13,17 +16,11 @@ test: $(INSTALLED)
 faults: $(INSTALLED)
 	$(BIN)/python -m pytest tests/faults tests/e2e/test_cluster.py --long --capture no $(ARGS)
 
-# RLlib pins an older Gymnasium, so the peers have an environment of their own.
 benchmark: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.race $(ARGS)
 
 supply: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.supply $(ARGS)
-
-.venv-peers/installed: .venv-peers/pyvenv.cfg pyproject.toml constraints.txt
-	grep -v '^gymnasium==' constraints.txt > .venv-peers/constraints.txt
-	.venv-peers/bin/python -m pip install --quiet --constraint .venv-peers/constraints.txt --editable ".[peers]"
-	touch $@
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -35,9 +32,23 @@ install: $(INSTALLED)
 
 $(INSTALLED): .venv/pyvenv.cfg pyproject.toml constraints.txt
 	@echo "Installing. The first time takes minutes, and on Linux up to 6 GB for torch with CUDA."
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(UV) pip install --quiet --python .venv -c constraints.txt -e ".[dev]" --group game
+	touch $@
+
+# RLlib pins an older Gymnasium, so the peers have an environment of their own.
+.venv-peers/installed: .venv-peers/pyvenv.cfg pyproject.toml constraints.txt
+	grep -v '^gymnasium==' constraints.txt > .venv-peers/constraints.txt
+	$(UV) pip install --quiet --python .venv-peers -c .venv-peers/constraints.txt -e ".[peers]" --group game
 	touch $@
 
 # Checked each time, since an upgrade of the system can take away the Python behind an environment.
-.venv/pyvenv.cfg .venv-peers/pyvenv.cfg: always
-	@sh scripts/make-venv.sh $(@D)
+.venv/pyvenv.cfg .venv-peers/pyvenv.cfg: uv
+	@$(@D)/bin/python --version 2>/dev/null | grep -qF "Python $(PYTHON_VERSION)." \
+	    || $(UV) venv --clear --seed --python "$(or $(PYTHON),$(PYTHON_VERSION))" $(@D)
+
+# Without uv on the PATH, any Python installs it here. That runs from /, where pyenv does not see
+# .python-version and ask for a Python that is yet to be fetched.
+uv:
+	@$(UV) --version >/dev/null 2>&1 \
+	    || { (cd / && python3 -m venv --clear "$(CURDIR)/.uv") && .uv/bin/pip install --quiet uv; } \
+	    || { echo "flapx: install uv first: https://docs.astral.sh/uv/" >&2; exit 1; }

@@ -83,7 +83,8 @@ class Rollout:
             self._numbers.restart(ended, self._keep(first_frames))
         following = self._choice = self._choose(self._explorer)
         if at_end is not None:
-            following = Choice(*map(np.where, [outcome.cut_off] * 4, at_end, following))
+            pairs = zip(at_end, following, strict=True)
+            following = Choice(*(np.where(outcome.cut_off, *pair) for pair in pairs))
 
         deaths = death_shares(self._reward_config, outcome)
         strays = following.q < following.best_q

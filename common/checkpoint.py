@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from pydantic import Field, ValidationError, model_validator
@@ -24,7 +24,6 @@ MANIFEST, AGENT, LEARNER = "manifest.json", "agent.pt", "learner.pt"
 Kind = Literal["periodic", "final", "best"]
 RESUMABLE: tuple[Kind, ...] = ("periodic", "final")
 CONTENTS: dict[str, type[Contents]] = {AGENT: AgentContents, LEARNER: LearnerContents}
-T = TypeVar("T")
 
 log = logging.getLogger("flapx")
 
@@ -133,7 +132,7 @@ class Checkpoint:
         return Damaged(f"checkpoint {self.folder} is damaged: {cause}")
 
 
-def first_sound(folders: list[Folder], load: Callable[[Checkpoint], T]) -> T:
+def first_sound[T](folders: list[Folder], load: Callable[[Checkpoint], T]) -> T:
     """Loads the first of these that is not damaged, and says which ones it passed over."""
     for folder, fallback in pairwise(folders):
         try:

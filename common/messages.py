@@ -1,10 +1,10 @@
 """What actors, replay and the learner send each other."""
 
+from compression import zstd
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import zstandard
 
 from common.spec import Spec
 
@@ -33,7 +33,7 @@ class Counts(NamedTuple):
     decisions: int = 0
     episodes: int = 0
 
-    def plus(self, other: "Counts") -> "Counts":
+    def plus(self, other: Counts) -> Counts:
         return Counts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
@@ -47,16 +47,14 @@ class FrameBlock:
 
     @classmethod
     def pack(cls, first: int, frames: np.ndarray) -> Self:
-        packed = zstandard.compress(frames.data, level=1)
-        # That keeps a buffer as large as the frames themselves, so it is copied.
-        return cls(first, len(frames), bytes(memoryview(packed)))
+        return cls(first, len(frames), zstd.compress(frames.data, level=1))
 
     @property
     def end(self) -> int:
         return self.first + self.count
 
     def unpack(self, spec: Spec) -> np.ndarray:
-        frames = np.frombuffer(zstandard.decompress(self.data), spec.dtype)
+        frames = np.frombuffer(zstd.decompress(self.data), spec.dtype)
         return frames.reshape(self.count, *spec.shape)
 
 

@@ -6,11 +6,8 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
 
 from common.errors import InputError, last_line
-
-T = TypeVar("T")
 
 
 def is_own(name: str) -> bool:
@@ -30,7 +27,7 @@ def import_own(name: str, setting: str) -> ModuleType:
         raise InputError(f"{setting}: cannot import {module!r}: {cause}") from error
 
 
-def choose(built_in: Mapping[str, T], name: str, setting: str) -> T:
+def choose[T](built_in: Mapping[str, T], name: str, setting: str) -> T:
     if not is_own(name):
         return built_in[name]
     module, function = import_own(name, setting), name.partition(":")[2]

@@ -12,7 +12,7 @@ class Skill(NamedTuple):
     pipes: int
     deaths: int
 
-    def plus(self, other: "Skill") -> "Skill":
+    def plus(self, other: Skill) -> Skill:
         return Skill(self.pipes + other.pipes, self.deaths + other.deaths)
 
     @property
@@ -38,7 +38,7 @@ class Skill(NamedTuple):
         fewest_deaths = _poisson_mean(self.deaths - 1, at_most=0.975)
         return self.pipes / most_deaths, self.pipes / fewest_deaths
 
-    def is_worse_than(self, other: "Skill") -> bool:
+    def is_worse_than(self, other: Skill) -> bool:
         """Whether equal agents would put so many of the deaths here less than 5% of the time."""
         if not self.tries or not other.tries:
             return False
@@ -67,7 +67,7 @@ class Returns(NamedTuple):
     total: float = 0.0
     squares: float = 0.0
 
-    def plus(self, other: "Returns") -> "Returns":
+    def plus(self, other: Returns) -> Returns:
         return Returns(*map(add, self, other))
 
     @property
@@ -81,7 +81,7 @@ class Returns(NamedTuple):
         margin = 2 * sqrt(variance / max(self.episodes, 1))
         return self.value - margin, self.value + margin
 
-    def is_worse_than(self, other: "Returns") -> bool:
+    def is_worse_than(self, other: Returns) -> bool:
         return self.value < other.interval[0]
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 from uuid import uuid4
 
 import fsspec
@@ -19,8 +19,6 @@ from common.extras import require
 PARTIAL_SUFFIX = ".partial"
 RETRIES = 50 if sys.platform == "win32" else 0
 
-T = TypeVar("T")
-
 
 def local_path(typed: str) -> Path:
     try:
@@ -29,7 +27,7 @@ def local_path(typed: str) -> Path:
         raise InputError(f"{typed}: there is no such home directory") from error
 
 
-def _patiently(action: Callable[[], T]) -> T:
+def _patiently[T](action: Callable[[], T]) -> T:
     """Windows refuses to replace a file that is being read, and to read one being replaced."""
     for _ in range(RETRIES):
         with suppress(PermissionError):
@@ -107,7 +105,7 @@ class Folder:
         """What it holds, sorted; nothing if it does not exist."""
         try:
             paths = [path.rstrip("/") for path in self.fs.ls(self.path, detail=False)]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         return sorted(path.rpartition("/")[2] for path in paths if path != self.path)
 

@@ -3,13 +3,13 @@
 A page keeps the priorities of the moment it was made.
 """
 
+from compression import zstd
 from itertools import pairwise
 from operator import index
 from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
-import zstandard
 
 from common.messages import FrameBlock, transition_dtype
 from common.spec import Spec
@@ -43,7 +43,7 @@ def export_page(store: TransitionStore, first_frame: int) -> Page | None:
                 "first": block.first,
                 "count": block.count,
                 "frames": block.data,
-                "transitions": zstandard.compress(transitions, level=1),
+                "transitions": zstd.compress(transitions, level=1),
                 "priorities": store.priorities(keys).astype("<f4").tobytes(),
             }
         )
@@ -60,7 +60,7 @@ def read_page(data: bytes, spec: Spec, stack: int) -> list[Record] | None:
     """None if it is not a page of such frames and stacks."""
     try:
         records = [_read_record(record, spec, stack) for record in msgpack.unpackb(data)]
-    except (ValueError, LookupError, TypeError, zstandard.ZstdError):
+    except ValueError, LookupError, TypeError, zstd.ZstdError:
         return None
     consecutive = all(a.block.end == b.block.first for a, b in pairwise(records))
     return records if records and consecutive else None
@@ -69,10 +69,12 @@ def read_page(data: bytes, spec: Spec, stack: int) -> list[Record] | None:
 def _read_record(record: dict[str, Any], spec: Spec, stack: int) -> Record:
     block = FrameBlock(index(record["first"]), index(record["count"]), record["frames"])
     priorities, dtype = np.frombuffer(record["priorities"], "<f4"), transition_dtype(stack)
-    sizes = [zstandard.frame_content_size(record[part]) for part in ("frames", "transitions")]
+    sizes = [
+        zstd.get_frame_info(record[part]).decompressed_size for part in ("frames", "transitions")
+    ]
     if sizes != [block.count * spec.frame_bytes, len(priorities) * dtype.itemsize]:
         raise ValueError("it is of other observations")
-    transitions = np.frombuffer(zstandard.decompress(record["transitions"]), dtype)
+    transitions = np.frombuffer(zstd.decompress(record["transitions"]), dtype)
     actions = np.concatenate([transitions["action"], transitions["next_action"]])
     if not (
         0 <= block.first < 2**62

@@ -5,6 +5,7 @@ import numpy as np
 from actors.envs.rules import BIRD_X, PIPE_WIDTH, RAYS
 from common.compiling import cached_jit
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, Config, EnvConfig
+from common.extras import check_game_is_installed
 from common.spec import Spec
 
 # The (centre, scale) that spreads each value over about -2 to 2 in ordinary flight.
@@ -26,6 +27,8 @@ def game_spec(config: Config) -> Spec:
         from actors.envs.spaces import other_spec
 
         return other_spec(env)
+    if env.observation == "pixels" or not env.simulated:
+        check_game_is_installed()  # now, and not in a worker that has taken seconds to start
     if flap_chance is None:  # about level flight; a fair coin pins the bird to the ceiling
         flap_chance = 0.055 * env.frame_skip
     random_policy = (1 - flap_chance, flap_chance)

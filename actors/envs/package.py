@@ -1,7 +1,6 @@
-"""Imports the game's package quietly, and makes its environment."""
+"""Makes the environment of the game's package, and reads its screen and sprites."""
 
 import os
-import warnings
 from typing import Any
 
 import gymnasium
@@ -9,11 +8,11 @@ import numpy as np
 
 from actors.envs.spaces import make_other_env
 from common.config import EnvConfig
+from common.extras import require_game
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-with warnings.catch_warnings(action="ignore"):  # pygame uses a deprecated part of setuptools
-    from flappy_bird_gymnasium.envs.utils import load_images
-    from pygame.surfarray import pixels3d
+
+from pygame.surfarray import pixels3d
 
 
 def _looks(config: EnvConfig) -> dict[str, str]:
@@ -27,6 +26,7 @@ def _background(config: EnvConfig) -> str | None:
 def make_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
     if not config.is_flappy:
         return make_other_env(config.id, config.frame_limit, render)
+    require_game()  # importing it registers its id
     return gymnasium.make(
         config.id,
         max_episode_steps=config.frame_limit or None,
@@ -59,4 +59,5 @@ def peek_at_values(env: gymnasium.Env) -> np.ndarray:
 
 
 def load_surfaces(config: EnvConfig) -> dict[str, Any]:
+    load_images = require_game().envs.utils.load_images
     return load_images(convert=False, bg_type=_background(config), **_looks(config))

@@ -93,8 +93,8 @@ def _limits(arguments: argparse.Namespace, is_flappy: bool) -> Limits:
 
 
 def _fly(
-    name: str, agent: "Agent", arguments: argparse.Namespace, limits: Limits, stop: StopSignal
-) -> "Scorecard":
+    name: str, agent: Agent, arguments: argparse.Namespace, limits: Limits, stop: StopSignal
+) -> Scorecard:
     from rich.console import Console
     from rich.text import Text
 

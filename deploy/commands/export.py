@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _describe(agreement: "Agreement") -> str:
+def _describe(agreement: Agreement) -> str:
     same, total = agreement.decisions - agreement.ties, agreement.decisions
     return (
         f"onnxruntime picked the same action in {same:,} of {total:,} decisions of real play"

@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         measure = agent.config.env.measure
         reported = -1
 
-        def should_stop(tally: "Tally") -> bool:
+        def should_stop(tally: Tally) -> bool:
             nonlocal reported
             if int(tally.seconds) > reported:
                 reported = int(tally.seconds)

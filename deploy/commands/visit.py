@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def visit(arguments: argparse.Namespace, actors: int | None = None) -> "Status":
+def visit(arguments: argparse.Namespace, actors: int | None = None) -> Status:
     from common.storage import Folder, local_path
 
     address = arguments.address

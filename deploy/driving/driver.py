@@ -48,7 +48,7 @@ class Driver:
             self._absorb([])  # or the time that starting took would count as training
             try:
                 self._train()
-            except (Diverged, ClaimLost):
+            except Diverged, ClaimLost:
                 raise
             except FlapxError:
                 with suppress(FlapxError):  # keep what a sound learner holds

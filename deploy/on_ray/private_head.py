@@ -33,6 +33,8 @@ def private_ray() -> Iterator[None]:
     os.environ |= {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: listen on loopback only
         "RAY_USAGE_STATS_ENABLED": "0",
+        # Under `uv run`, Ray would copy the folder and build each worker a new environment.
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # the learner sees a GPU that it did not book
         "RAY_worker_niceness": "0",  # only the learner and replay keep it: see priority.py
         "RAY_ROTATION_MAX_BYTES": str(LOG_FILE_BYTES),

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import ray
 from ray.actor import ActorHandle
@@ -11,7 +10,6 @@ from ray.exceptions import RayError, RayTaskError
 from common.messages import Chunk, Delivery, Receipt, Request, Weights, WeightsId
 
 RETRY_SECONDS = 0.05
-T = TypeVar("T")
 
 
 class HubProxy:
@@ -36,7 +34,7 @@ class HubProxy:
         found = self._persist(lambda hub: ray.get(ray.get(hub.fetch.remote(known, wait))))
         return found[0] if found else None
 
-    def _persist(self, call: Callable[[ActorHandle], T]) -> T:
+    def _persist[T](self, call: Callable[[ActorHandle], T]) -> T:
         while True:
             try:
                 if self.hub is not None:

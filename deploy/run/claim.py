@@ -80,7 +80,7 @@ def holder(run: Folder, number: int) -> Holder | None:
     """None if that claim cannot be read, as while it is being made."""
     try:
         return Holder.model_validate_json((run / "claims").read(_file(number)))
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None
 
 

@@ -55,7 +55,7 @@ def require_vacant(run: Folder) -> None:
         raise InputError(f"{run} is not empty; choose another --run-dir")
 
 
-def write(run: Folder, plan: "Plan", resolved: Config, start: int) -> None:
+def write(run: Folder, plan: Plan, resolved: Config, start: int) -> None:
     this_start = {"start": start, "resume": plan.resume} | _describe_code()
     starts = [*(read(run).starts if exists(run) else []), this_start][-STARTS_KEPT:]
     requested = settings.as_layer(plan.config)
@@ -79,13 +79,18 @@ def _describe_code() -> dict[str, Any]:
         for path in sorted((SOURCE_ROOT / package).rglob("*.py")):
             source.update(path.read_bytes())
     libraries = ("torch", "numpy", "numba", "gymnasium", "flappy-bird-gymnasium")
+    versions = {
+        library: installed.version
+        for library in libraries
+        for installed in metadata.distributions(name=library)  # the game may be missing
+    }
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "flapx": VERSION,
         "commit": _commit(),
         "source_sha256": source.hexdigest(),
         "python": platform.python_version(),
-    } | {library: metadata.version(library) for library in libraries}
+    } | versions
 
 
 def _commit() -> str | None:

@@ -51,7 +51,7 @@ class ReplayArchive:
                 if Checksum.of(data) != page.checksum or not take_page(data):
                     raise FileNotFoundError(page.file)
                 self._pages.append(page)
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             log.warning("the saved replay is damaged; %d pages of it are used", len(self._pages))
         return len(self._pages)
 

@@ -46,7 +46,7 @@ def require_display() -> None:
 class Window:
     def __init__(self, title: str, size: tuple[int, int], rate: float) -> None:
         pygame.display.set_caption(title)
-        pygame.display.set_mode(size, pygame.RESIZABLE)
+        self._window = pygame.display.set_mode(size, pygame.RESIZABLE)
         self._clock, self._rate = pygame.time.Clock(), rate
 
     def add(self, picture: pygame.Surface) -> None:
@@ -55,7 +55,7 @@ class Window:
             pressed = event.type == pygame.KEYDOWN and event.key in CLOSING_KEYS
             if pressed or event.type == pygame.QUIT:
                 raise Dismissed
-        window = pygame.display.get_surface()
+        window = self._window
         place = picture.get_rect().fit(window.get_rect())
         window.fill(BACKGROUND)
         window.blit(pygame.transform.scale(picture, place.size), place)

@@ -61,7 +61,7 @@ class SweepDisplay:
     def _share_done(self, trial: Trial) -> float:
         try:
             status = Desk(self._ledger.folder / trial.name).status()
-        except (InputError, OSError):
+        except InputError, OSError:
             return 0.0
         config = trial.variant.config
         by_frames = status.frames / config.frames if config.frames else 0

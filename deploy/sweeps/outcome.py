@@ -27,7 +27,7 @@ def read(run: Folder, scoring: Scoring) -> Outcome | None:
     """None if there is still work to do, if only to score its agent in another way."""
     try:
         outcome = Outcome.parse(run.read(FILE), run)
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None
     return outcome if outcome.scoring in (None, scoring) else None
 
