@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from actors.envs.observations import Observer, frame_actions, game_spec
-from actors.envs.spaces import OtherObserver
+from actors.envs.spaces import OtherObserver, require_finite
 from common import checkpoint, settings
 from common.checkpoint import Checkpoint
 from common.errors import InputError
@@ -40,7 +40,7 @@ class Agent:
             self.spec, self._observer = game_spec(self.config), Observer(self.config.env)
         else:  # its environment need not be installed here
             self.spec = Spec(**saved["spec"])
-            self._observer = OtherObserver(self.spec)
+            self._observer = OtherObserver(self.spec, self.config.env.id)
         self.network = QNetwork(self.config, self.spec)
         self.network.load_state_dict(saved["weights"])
         self.stacks: np.ndarray | None = None
@@ -64,7 +64,7 @@ class Agent:
 
     def _decide(self, seen: np.ndarray) -> int:
         self._check(seen)
-        frame = self._observer(seen)[np.newaxis]
+        frame = require_finite(self._observer(seen), self.config.env.id)[np.newaxis]
         self._stack = self._stack or FrameStack(frame, self.config.env.stack)
         self._stack.push(frame)
         self.stacks = self._stack.stacks()

@@ -7,6 +7,9 @@ import numpy as np
 
 from actors.envs.games import Outcome
 from common.config import RewardConfig
+from common.errors import InputError
+
+LARGEST = 1e15  # the learner squares sums of rewards, in float32
 
 CLIPS: dict[str, Callable[[Any], Any]] = {
     "none": lambda rewards: rewards,
@@ -30,4 +33,10 @@ def training_rewards(config: RewardConfig, outcome: Outcome, deaths: np.ndarray)
         config.game * outcome.rewards + config.pipe * outcome.pipes + config.death * outcome.died
     )
     clip = CLIPS[config.clip]
-    return clip(rewards) + clip(config.death) * (deaths - outcome.died)
+    rewards = clip(rewards) + clip(config.death) * (deaths - outcome.died)
+    if (size := np.abs(rewards).max()) > LARGEST:
+        raise InputError(
+            f"env.id: the environment gave a reward of size {size:.3g}, and none beyond "
+            f"{LARGEST:g} can be learned from; scale it with reward.game, or set reward.clip"
+        )
+    return rewards

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from actors.envs.games import Games
 from actors.envs.gym_games import GymGames
 from actors.flight import Flight, scoring_games
 from common.messages import EPISODE
-from common.skill import Merit, Returns, Skill
+from common.skill import Interval, Merit, Returns, Skill, interval_of_flights
 
 # Enough to share a forward pass, and few enough that each real game gets far.
 GAMES_AT_ONCE = {"real": 8, "simulator": 64}
@@ -24,7 +25,11 @@ ShouldStop = Callable[[Merit], bool]
 @dataclass(frozen=True)
 class Score:
     skill: Merit
+    interval: Interval
     episodes: np.ndarray
+
+    def __str__(self) -> str:
+        return self.skill.describe(self.interval)
 
 
 def score(
@@ -56,15 +61,20 @@ def _by_pipes(
     """Every pipe counts, also in an episode that is under way."""
     skill, played, stopped = Skill(0, 0), [], False
     for games in batches:
-        flight = Flight(games, agent.network, agent.config.env.stack, restart)
-        while flight.playing.any() and not stopped:
+        flight = Flight(
+            games, agent.network, agent.config.env.stack, inf if restart else len(games)
+        )
+        before = skill
+        while flight.playing and not stopped:
             flight.step()
-            stopped = should_stop(skill.plus(flight.skill))
-        skill = skill.plus(flight.skill)
+            skill = Skill(before.pipes + flight.pipes, before.deaths + flight.deaths)
+            stopped = should_stop(skill)
         played.append(flight.episodes())
         if stopped:
             break
-    return Score(skill, np.concatenate(played))
+    episodes, died = map(np.concatenate, zip(*played, strict=True))
+    scores = episodes["score"]
+    return Score(skill, interval_of_flights(scores[died], scores[~died]), episodes)
 
 
 def _by_reward(agent: Agent, batches: Iterable[range], should_stop: ShouldStop) -> Score:
@@ -72,11 +82,11 @@ def _by_reward(agent: Agent, batches: Iterable[range], should_stop: ShouldStop) 
     env, returns, played = agent.config.env, Returns(), [np.empty(0, EPISODE)]
     for seeds in batches:
         with closing(GymGames.of_other_env(env, seeds)) as games:  # they may own a process
-            flight = Flight(games, agent.network, env.stack, restart=False)
-            while flight.playing.any() and not should_stop(returns):
+            flight = Flight(games, agent.network, env.stack, episodes=len(games))
+            while flight.playing and not should_stop(returns):
                 flight.step()
-        if flight.playing.any():
+        if flight.playing:
             break
-        returns = returns.plus(flight.returns)
-        played.append(flight.episodes())
-    return Score(returns, np.concatenate(played))
+        returns = returns.plus(flight.returns())
+        played.append(flight.episodes()[0])
+    return Score(returns, returns.interval, np.concatenate(played))

@@ -13,7 +13,7 @@ from dataclasses import replace
 from actors.envs.observations import game_spec
 from benchmarks.commands import as_flags, train
 from benchmarks.supply.recording import ATARI, on_repeat, recorded_chunks
-from common import settings
+from common import layers, settings
 from common.config import Config
 from common.messages import Counts, Delivery, Request
 from deploy.commands import options
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--serial", action="store_true", help="Run end to end without Ray.")
     options.add_settings(parser)
     arguments = parser.parse_args()
-    given, site = settings.merge(WORK, options.given_settings(arguments)), ThisMachine()
+    given, site = layers.merge(WORK, options.given_settings(arguments)), ThisMachine()
     asked = settings.from_preset(given)
     asked = settings.from_preset(given, gpu=site.survey(asked).device_for(asked) == "cuda")
     config = site.fit(asked, game_spec(asked))

@@ -23,7 +23,7 @@ PIPES_PER_DEATH = 10
 def milestones(run: Path) -> dict[str, float]:
     history = History((run / HISTORY).read_bytes())
     episodes, rounds = history["episodes"].rows, history["evaluations"].rows
-    # At least 3 deaths are counted, as for the lower bound of a bird that has not died.
+    # At least 3 deaths are counted, so that a lucky few pipes are not enough.
     arrived = rounds["pipes"] >= PIPES_PER_DEATH * np.maximum(rounds["deaths"], 3)
     return {
         "frames until a pipe in training": min(

@@ -41,12 +41,11 @@ class Manifest(Versioned):
     counts: Counts
     updates: Counter
     skill: Merit | None = None
-    record: Merit | None = None
     files: dict[str, Checksum] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for counts in (self.counts, self.skill, self.record):
+        for counts in (self.counts, self.skill):
             if isinstance(counts, Counts | Skill) and not all(0 <= n < 2**63 for n in counts):
                 raise ValueError("a count is out of range")
         return self

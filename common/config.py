@@ -1,14 +1,28 @@
 """Every setting, with its type, limits and meaning.
 
-Presets override the defaults here. A stored run takes the default of any setting that is newer than
-it, so a new setting's default must keep the old behaviour.
+The values here are the base that presets are laid over, and `Config()` is the default preset. A
+stored run takes the base value of any setting that is newer than it, so that must keep the old
+behaviour.
 """
 
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
+from common import layers
+from common.plugins import is_own
+
+WITHOUT_PRESET = "without preset"
+"""A validation context for settings that are complete, such as a stored run's."""
 FLAPPY_BIRD = "FlappyBird-v0"
 FLAPPY_ONLY = {
     "env": {
@@ -172,6 +186,8 @@ class ActorConfig(Section):
     """Games that each actor plays side by side."""
     chunk_decisions: Count = Field(default=16, ge=1, le=1024)
     """Decisions per game in each message to replay."""
+    hang_seconds: Real = Field(default=60, gt=0)
+    """An environment is taken to hang if making, resetting or stepping it takes this long."""
 
 
 class ExploreConfig(Section):
@@ -281,11 +297,11 @@ class EvaluatorConfig(Section):
     share: Fraction = 0.05
     """The evaluator's work, as a share of the actors' and learner's; 0 is off."""
     games: Count = Field(default=32, ge=1, le=16_384)
-    """Games played side by side; in another environment, a round is one episode of each."""
+    """The most games played side by side; in another environment, a round is an episode of each."""
     deaths: Count = Field(default=30, ge=1)
-    """Judge an agent once it has died this often..."""
-    pipes: Count = Field(default=3_000, ge=1)
-    """...or passed this many pipes."""
+    """A round is this many whole episodes..."""
+    pipes: Count = Field(default=32_000, ge=1)
+    """...unless the agent passes this many pipes first."""
 
 
 class CheckpointConfig(Section):
@@ -309,7 +325,7 @@ class ClusterConfig(Section):
 
 
 class Config(Section):
-    preset: str = "pixels"
+    preset: str = layers.DEFAULT_PRESET
     """The settings to start from; for another env.id, by default vector or image, as suits it."""
     seed: Count = 0
     """Seeds the games, exploration, sampling and the first weights."""
@@ -352,10 +368,24 @@ class Config(Section):
     def band(self) -> int:
         return 4 * self.least_band if self.replay.band is None else self.replay.band
 
+    @property
+    def records_update(self) -> bool:
+        """A recording would miss whatever a user's own function does in plain Python."""
+        functions = self.network.kind, self.learner.target
+        return self.learner.record and not any(map(is_own, functions))
+
     def as_table(self) -> dict[str, Any]:
         """The settings that apply, as plain data."""
         unused = None if self.env.is_flappy else FLAPPY_ONLY
         return self.model_dump(mode="json", exclude_none=True, exclude=unused)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lay_over_preset(cls, given: Any, info: ValidationInfo) -> Any:
+        if info.context == WITHOUT_PRESET or not isinstance(given, dict):
+            return given
+        changes = {name: value for name, value in layers.flatten(given).items() if value != {}}
+        return layers.nest(layers.over_preset(changes))
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -17,6 +17,14 @@ class Diverged(FlapxError):
     """Trying again would end the same way."""
 
 
+class EnvFailure(FlapxError):
+    """An environment raised an exception. Another instance of it may do better."""
+
+
+class EnvHang(EnvFailure):
+    """A call into an environment was given up on."""
+
+
 def last_line(message: object) -> str:
     """Of a library's long error or a traceback, which is where the cause stands."""
     return str(message).strip().rpartition("\n")[2]

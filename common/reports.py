@@ -53,12 +53,22 @@ class Evaluation:
     skill: Merit
 
 
+class Record(NamedTuple):
+    """The evaluator's round with the highest lower bound: the bar for the next best agent."""
+
+    merit: Merit
+    rounds: int = 1
+    """How many it is the highest of. The more, the luckier it is, and the more a test allows."""
+
+
 @dataclass(frozen=True)
 class Best:
     weights: Weights
     skill: Merit
-    record: Merit
-    """The strongest evidence that any agent of the run has shown: the bar for the next one."""
+    record: Record | None = None
+    """None if it is from an earlier start, and has not been scored in this one."""
+    rechecked: bool = False
+    """Whether `skill` is from other games than those that it was chosen by."""
 
 
 @dataclass(frozen=True)

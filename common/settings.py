@@ -1,26 +1,18 @@
 """Builds a Config from layers (preset, file, flags), and says in one line what is wrong."""
 
 import difflib
-import tomllib
 from collections.abc import Iterator, Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from common.config import Config, Section
+from common.config import WITHOUT_PRESET, Config, Section
 from common.config_file import read_toml
 from common.errors import InputError
+from common.layers import GPU, Layer, apply_gpu_table, flatten, gpu_table, merge, nest, over_preset
 
-Layer = dict[str, Any]
-"""Settings by dotted name, such as {"learner.lr": 0.001}."""
-
-PRESETS = files("common") / "presets"
-BUDGETS = ("minutes", "frames")
-GPU = "gpu."
-"""Before the name of a setting that holds only for a learner on CUDA."""
 SECTIONS = [n for n, field in Config.model_fields.items() if isinstance(field.default, Section)]
 TABLES = (
     *(*SECTIONS, "gpu", *(GPU + section for section in SECTIONS)),
@@ -43,21 +35,14 @@ def setting_fields(section: type[Section] = Config) -> Iterator[tuple[str, Field
             yield name, field
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Layer:
-    """An empty table with an unknown name stays, as a value, so that it is not overlooked."""
-    layer: Layer = {}
-    for key, value in table.items():
-        name = prefix + key.replace("-", "_")
-        is_table = isinstance(value, Mapping) and (value or name in TABLES)
-        inner = flatten(value, f"{name}.") if is_table else {name: value}
-        if twice := inner.keys() & layer.keys():
-            raise InputError(f"{min(twice)!r} is given twice, in two spellings")
-        layer |= inner
-    return layer
+def from_table(table: Mapping[str, Any]) -> Layer:
+    """Leaves out the empty tables that have a known name."""
+    layer = flatten(table)
+    return {name: value for name, value in layer.items() if value != {} or name not in TABLES}
 
 
 def as_layer(config: Config) -> Layer:
-    return flatten(config.as_table())
+    return from_table(config.as_table())
 
 
 def spell_value(value: Any) -> str:
@@ -69,42 +54,14 @@ def spell_value(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def preset_names() -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in PRESETS.iterdir())
-
-
-def read_preset(name: str, gpu: bool = False) -> Layer:
-    """A preset names the one that it starts from: itself if none, so that a copy of it works."""
-    if name not in preset_names():
-        raise InputError(f"preset: there is no {name!r}; choose from {', '.join(preset_names())}")
-    layer = flatten(tomllib.loads((PRESETS / f"{name}.toml").read_text("utf-8")))
-    base = read_preset(layer["preset"], gpu) if layer.get("preset", name) != name else {}
-    return merge(base, for_device(layer, gpu), {"preset": name})
-
-
 def read_file(path: Path) -> Layer:
-    return flatten(read_toml(path))
-
-
-def merge(*layers: Layer) -> Layer:
-    """Later layers win. One that gives a budget replaces both, so that no earlier one cuts in."""
-    merged: Layer = {}
-    for layer in layers:
-        replaced = {*layer, *BUDGETS} if any(name in layer for name in BUDGETS) else layer
-        merged = {n: value for n, value in merged.items() if n.removeprefix(GPU) not in replaced}
-        merged |= layer
-    return merged
-
-
-def gpu_table(layer: Layer) -> Layer:
-    return {name.removeprefix(GPU): value for name, value in layer.items() if name.startswith(GPU)}
+    return from_table(read_toml(path))
 
 
 def for_device(layer: Layer, gpu: bool) -> Layer:
     """Applies or drops the layer's [gpu] table."""
-    _require_known(for_gpu := gpu_table(layer))
-    others = {name: value for name, value in layer.items() if not name.startswith(GPU)}
-    return merge(others, for_gpu if gpu else {})
+    _require_known(gpu_table(layer))
+    return apply_gpu_table(layer, gpu)
 
 
 def unknown_setting(name: str) -> InputError:
@@ -138,20 +95,15 @@ def _require_known(layer: Layer) -> None:
 
 def build(*layers: Layer) -> Config:
     _require_known(merged := merge(*layers))
-    table: dict[str, Any] = {}
-    for name, value in merged.items():
-        section, _, key = name.rpartition(".")
-        (table.setdefault(section, {}) if section else table)[key] = value
     try:
-        return Config.model_validate(table)
+        return Config.model_validate(nest(merged), context=WITHOUT_PRESET)
     except ValidationError as error:
         raise InputError(_first_problem(error)) from error
 
 
 def from_preset(*layers: Layer, gpu: bool = False) -> Config:
     """Applies the layers to the preset that they name."""
-    given = for_device(merge(*layers), gpu)
-    return build(read_preset(given.get("preset", "pixels"), gpu), given)
+    return build(over_preset(for_device(merge(*layers), gpu), gpu))
 
 
 def from_stored(layer: Layer, where: str) -> Config:

@@ -1,116 +1,181 @@
-"""How good an agent is: pipes per death in Flappy Bird, and elsewhere its mean reward."""
+"""How good an agent is: pipes per death in Flappy Bird, and elsewhere its mean reward.
 
-from collections.abc import Callable
-from math import exp, fsum, lgamma, log, sqrt
-from operator import add
+scipy is imported where it is used, since most workers never need it.
+"""
+
+from math import ceil, inf, sqrt
 from typing import NamedTuple
+
+import numpy as np
+
+TAIL = 0.025  # on each side of a 95% interval
+OPENING_PIPES = 50
+"""An episode's first pipes are safer or riskier than the rest. By here the risk has settled."""
+
+Interval = tuple[float, float]
 
 
 class Skill(NamedTuple):
-    """Deaths are rare events, so the uncertainty is Poisson."""
+    """Pipes per death, which is the mean score of whole episodes."""
 
     pipes: int
     deaths: int
 
-    def plus(self, other: Skill) -> Skill:
-        return Skill(self.pipes + other.pipes, self.deaths + other.deaths)
+    @classmethod
+    def estimate(cls, ended: np.ndarray, unfinished: np.ndarray) -> Skill:
+        """From the scores of episodes that ended in a death, and of those that were cut short.
 
-    @property
-    def tries(self) -> int:
-        """Each pipe is either passed or fatal."""
-        return self.pipes + self.deaths
-
-    @property
-    def pipes_per_death(self) -> float:
-        """With no death, the lower bound."""
-        return self.pipes / self.deaths if self.deaths else self.interval[0]
+        An episode that is cut short has flown all of its opening, but only part of the rest. So
+        the openings are thinned, to as many as one bird would have flown in the same later pipes.
+        """
+        scores = np.concatenate([ended, unfinished])
+        if not len(unfinished):
+            return cls(int(scores.sum()), len(ended))
+        opening = opening_length(unfinished)
+        early_pipes, late_deaths = np.minimum(scores, opening).sum(), int((ended >= opening).sum())
+        kept = (late_deaths + 1) / (late_deaths + len(unfinished))
+        # Rounded up, so that a bird that has died is never said to have had no death.
+        deaths = late_deaths + ceil(kept * (len(ended) - late_deaths))
+        return cls(round(scores.sum() - (1 - kept) * early_pipes), deaths)
 
     @property
     def value(self) -> float:
-        return self.pipes_per_death
+        """With no death, all its pipes: anything less would rank it below a bird that died once."""
+        return self.pipes / max(self.deaths, 1)
 
     @property
-    def interval(self) -> tuple[float, float | None]:
-        """The exact 95% interval. With no death, only a lower bound, by the rule of three."""
-        if not self.deaths:
-            return self.pipes / 3, None
-        most_deaths = _poisson_mean(self.deaths, at_most=0.025)
-        fewest_deaths = _poisson_mean(self.deaths - 1, at_most=0.975)
-        return self.pipes / most_deaths, self.pipes / fewest_deaths
+    def rank(self) -> tuple[float, ...]:
+        """A key to sort by. Fewer deaths in the same pipes is always higher."""
+        return self.value, -self.deaths
 
-    def is_worse_than(self, other: Skill) -> bool:
-        """Whether equal agents would put so many of the deaths here less than 5% of the time."""
-        if not self.tries or not other.tries:
+    @property
+    def interval(self) -> Interval:
+        """At 95%, from the Clopper-Pearson interval of the chance of passing a pipe."""
+        from scipy.special import betaincinv
+
+        pipes, deaths = self
+        # With no death there is no upper end, so the lower one takes both tails.
+        least = betaincinv(pipes, deaths + 1, TAIL if deaths else 2 * TAIL) if pipes else 0.0
+        most = betaincinv(pipes + 1, deaths, 1 - TAIL) if deaths else 1.0
+        return _odds(float(least)), _odds(float(most))
+
+    def is_worse_than(self, other: Skill, level: float = 0.05) -> bool:
+        """A one-sided binomial test of how the deaths are split between the two."""
+        from scipy.special import betainc
+
+        if not self.deaths or not sum(other):
             return False
-        share, deaths = self.tries / (self.tries + other.tries), self.deaths + other.deaths
+        share = sum(self) / (sum(self) + sum(other))  # each pipe tried is either passed or fatal
+        return bool(betainc(self.deaths, other.deaths + 1, share) < level)
 
-        def log_chance(here: int) -> float:
-            ways = lgamma(deaths + 1) - lgamma(here + 1) - lgamma(deaths - here + 1)
-            return ways + here * log(share) + (deaths - here) * log(1 - share)
-
-        return _total(log_chance, range(self.deaths, deaths + 1)) < 0.05
-
-    def __str__(self) -> str:
-        low, high = self.interval
+    def describe(self, interval: Interval) -> str:
+        low, high = interval
         if self.deaths and not self.pipes:
             return "0 pipes per death (it passed none)"
-        if high is None:
-            return f"at least {_rounded(low)} pipes per death (no death in {self.pipes:,} pipes)"
-        estimate = _rounded(self.pipes_per_death)
-        return f"{estimate} pipes per death (95% interval {_rounded(low)} to {_rounded(high)})"
+        if high < inf:
+            estimate = _rounded(self.value)
+            return f"{estimate} pipes per death (95% interval {_rounded(low)} to {_rounded(high)})"
+        reason = "no death after its first pipes"
+        if not self.deaths:
+            reason = f"no death in {self.pipes:,} pipes"
+        return f"at least {_rounded(low)} pipes per death ({reason})"
+
+    def __str__(self) -> str:
+        return self.describe(self.interval)
 
 
 class Returns(NamedTuple):
-    """Of whole episodes."""
+    """The rewards of whole episodes."""
 
     episodes: int = 0
     total: float = 0.0
     squares: float = 0.0
 
+    @classmethod
+    def of(cls, rewards: np.ndarray) -> Returns:
+        return cls(len(rewards), float(rewards.sum()), float(np.square(rewards, dtype=float).sum()))
+
     def plus(self, other: Returns) -> Returns:
-        return Returns(*map(add, self, other))
+        return Returns(
+            self.episodes + other.episodes, self.total + other.total, self.squares + other.squares
+        )
 
     @property
     def value(self) -> float:
         return self.total / max(self.episodes, 1)
 
     @property
-    def interval(self) -> tuple[float, float]:
-        """Of the mean, at about 95%."""
-        variance = max(0, self.squares - self.total * self.value) / max(self.episodes - 1, 1)
-        margin = 2 * sqrt(variance / max(self.episodes, 1))
+    def rank(self) -> tuple[float, ...]:
+        return (self.value,)
+
+    @property
+    def interval(self) -> Interval:
+        """Of the mean, at 95%, by Student's t."""
+        from scipy.special import stdtrit
+
+        if self.episodes < 2:
+            return -inf, inf
+        margin = float(stdtrit(self.episodes - 1, 1 - TAIL)) * sqrt(self.variance_of_mean)
         return self.value - margin, self.value + margin
 
-    def is_worse_than(self, other: Returns) -> bool:
-        return self.value < other.interval[0]
+    @property
+    def variance_of_mean(self) -> float:
+        return max(0, self.squares - self.total * self.value) / (self.episodes - 1) / self.episodes
+
+    def is_worse_than(self, other: Returns, level: float = 0.05) -> bool:
+        """Welch's one-sided t-test. Where there is no spread to go by, the lower mean is worse."""
+        from scipy.special import stdtr
+
+        if min(self.episodes, other.episodes) < 2:
+            return self.value < other.value
+        if not (variance := self.variance_of_mean + other.variance_of_mean):
+            return self.value < other.value
+        degrees_of_freedom = 1 / sum(
+            (each.variance_of_mean / variance) ** 2 / (each.episodes - 1) for each in (self, other)
+        )
+        return bool(stdtr(degrees_of_freedom, (self.value - other.value) / sqrt(variance)) < level)
+
+    def describe(self, interval: Interval) -> str:
+        if self.episodes < 2:
+            only = f"reward {self.total:,.2f} in one episode"
+            return only if self.episodes else "no episode ended"
+        low, high = interval
+        if low == high:  # which does not show that another episode would earn the same
+            return f"reward {self.value:,.2f} in each of {self.episodes:,} episodes"
+        return f"mean reward {self.value:,.2f} (95% interval {low:,.2f} to {high:,.2f})"
 
     def __str__(self) -> str:
-        if self.episodes < 2:
-            return (
-                f"reward {self.total:,.2f} in one episode" if self.episodes else "no episode ended"
-            )
-        low, high = self.interval
-        return f"mean reward {self.value:,.2f} (95% interval {low:,.2f} to {high:,.2f})"
+        return self.describe(self.interval)
 
 
 Merit = Skill | Returns
 
 
+def opening_length(unfinished: np.ndarray) -> int:
+    """Shorter than usual where the episodes were cut short sooner."""
+    return min(OPENING_PIPES, int(np.median(unfinished)))
+
+
+def interval_of_flights(ended: np.ndarray, unfinished: np.ndarray) -> Interval:
+    """For all pipes divided by all deaths, however early the episodes were cut short.
+
+    It spans the interval of those counts, and that of `Skill.estimate`.
+    """
+    scores = np.concatenate([ended, unfinished])
+    lows, highs = zip(
+        Skill(int(scores.sum()), len(ended)).interval,
+        Skill.estimate(ended, unfinished).interval,
+        strict=True,
+    )
+    if len(unfinished) and not (ended >= opening_length(unfinished)).any():
+        # Nothing shows how long a bird lasts after its opening. Each has at least its score.
+        return max(min(lows), min(Returns.of(scores).interval[0], lows[0])), inf
+    return min(lows), max(highs)
+
+
+def _odds(chance: float) -> float:
+    return chance / (1 - chance) if chance < 1 else inf
+
+
 def _rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
-
-
-def _total(log_chance: Callable[[int], float], outcomes: range) -> float:
-    return fsum(exp(log_chance(outcome)) for outcome in outcomes)
-
-
-def _poisson_mean(events: int, at_most: float) -> float:
-    """The mean at which no more than so many events have the given chance, by bisection."""
-    reach = int(10 * sqrt(events)) + 10  # beyond ten standard deviations nothing counts
-    outcomes = range(max(0, events - reach), events + 1)
-    low, high = float(outcomes.start), float(events + reach)
-    for _ in range(40):
-        mean = (low + high) / 2
-        chance = _total(lambda k, mean=mean: k * log(mean) - mean - lgamma(k + 1), outcomes)  # type: ignore[misc]
-        low, high = (mean, high) if chance > at_most else (low, mean)
-    return mean

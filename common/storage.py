@@ -1,11 +1,12 @@
 """A folder on disk or at an fsspec URL, in which a write is whole or not there at all."""
 
 import os
+import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 from uuid import uuid4
@@ -16,7 +17,8 @@ from fsspec.implementations.local import LocalFileSystem
 from common.errors import InputError
 from common.extras import require
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_FILE = r"\..{1,40}\.[0-9a-f]{8}\.partial"
+"""The name of a file that is still being written."""
 RETRIES = 50 if sys.platform == "win32" else 0
 
 
@@ -39,7 +41,7 @@ def _patiently[T](action: Callable[[], T]) -> T:
 @contextmanager
 def whole_file(path: Path, last_check: Callable[[], None] = lambda: None) -> Iterator[Path]:
     """Gives a path to write to, which replaces `path` only if nothing goes wrong."""
-    partial = path.with_name(f".{path.name[:40]}.{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name[:40]}.{uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             yield partial
@@ -67,6 +69,8 @@ class Folder:
     path: str
     guard: Callable[[], None] = lambda: None
     """Called before every change; it may refuse by raising."""
+    _written: set[str] = field(default_factory=set, compare=False, repr=False)
+    """The files written through this folder and those below it, which share the set."""
 
     @classmethod
     def at(cls, location: str | os.PathLike[str]) -> Self:
@@ -91,6 +95,11 @@ class Folder:
         return self.path.rpartition("/")[2]
 
     @property
+    def label(self) -> str:
+        """Its name as valid Unicode, which JSON and Prometheus need."""
+        return self.name.encode(errors="surrogateescape").decode(errors="replace")
+
+    @property
     def parent(self) -> Self:
         return replace(self, path=self.path.rpartition("/")[0] or "/")
 
@@ -101,13 +110,14 @@ class Folder:
         return replace(self, path=f"{self.path}/{name}")
 
     @_as_os_error()
-    def names(self) -> list[str]:
-        """What it holds, sorted; nothing if it does not exist."""
+    def names(self, pattern: str = "(?s).*") -> list[str]:
+        """The names in it that match the whole pattern, sorted; none if it does not exist."""
         try:
             paths = [path.rstrip("/") for path in self.fs.ls(self.path, detail=False)]
         except FileNotFoundError, NotADirectoryError:
             return []
-        return sorted(path.rpartition("/")[2] for path in paths if path != self.path)
+        names = (path.rpartition("/")[2] for path in paths if path != self.path)
+        return sorted(name for name in names if re.fullmatch(pattern, name))
 
     @_as_os_error()
     def read(self, name: str) -> bytes:
@@ -129,6 +139,7 @@ class Folder:
         target.parent.mkdir(parents=True, exist_ok=True)
         with whole_file(target, last_check) as partial:
             partial.write_bytes(data)
+        self._written.add(f"{self.path}/{name}")
 
     @_as_os_error()
     def _write_object(self, name: str, data: bytes, exclusive: bool) -> None:
@@ -143,17 +154,36 @@ class Folder:
 
     def remove_partial_files(self) -> None:
         """Those of a writer that died. One that was only frozen can then not finish its write."""
-        for path in Path(self.path).rglob(f".*{PARTIAL_SUFFIX}") if self.is_local else []:
-            path.unlink(missing_ok=True)
+        for folder, _, names in Path(self.path).walk() if self.is_local else []:  # follows no link
+            for name in names:
+                if re.fullmatch(PARTIAL_FILE, name):
+                    (folder / name).unlink(missing_ok=True)
 
     def remove(self, name: str) -> None:
-        """Removes a file, or a folder of files."""
-        for inner in (self / name).names():
-            (self / name).remove(inner)
+        """Removes one file or link, and never a folder.
+
+        A linked folder may be shared with another run, so there it removes only what it wrote.
+        """
         self.guard()
         path = f"{self.path}/{name}"
-        with suppress(FileNotFoundError), _as_os_error():
-            if self.is_local and Path(path).is_dir():
-                Path(path).rmdir()
-            else:
+        if not self.is_local:
+            with suppress(FileNotFoundError), _as_os_error():
                 self.fs.rm_file(path)
+        elif path in self._written or not self._is_behind_link():
+            if Path(path).is_symlink() or Path(path).is_file():
+                Path(path).unlink(missing_ok=True)
+            self._written.discard(path)
+
+    def remove_folder(self, name: str, files: Iterable[str]) -> None:
+        """Removes these files from it, in order, and then the folder unless it holds others."""
+        inner = self / name
+        for file in files:
+            inner.remove(file)
+        if self.is_local and Path(inner.path).is_symlink():
+            self.remove(name)
+        elif not inner.names():
+            with suppress(OSError), _as_os_error():  # most object stores have no folders
+                self.fs.rmdir(inner.path)
+
+    def _is_behind_link(self) -> bool:
+        return Path(self.path).resolve() != Path(self.path)

@@ -1,6 +1,8 @@
 """The `flapx` command."""
 
+import codecs
 import io
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -33,12 +35,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
         subparser.set_defaults(command=command)
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a path's letters
+    codecs.register_error("flapx", _escape)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="flapx")
     try:
         arguments = parser.parse_args(argv)
         _require_current_directory()
         return arguments.command.run(arguments)
+    except BrokenPipeError:  # as after `| head`; the shell's code for that
+        return 141
     except (FlapxError, OSError) as error:
         print(f"flapx: {error}", file=sys.stderr)
         return error.exit_code if isinstance(error, FlapxError) else 1
@@ -49,6 +55,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        _flush_output()
+
+
+def _escape(error: UnicodeError) -> tuple[str | bytes, int]:
+    """A path's bytes go out as they came in. Other letters that the locale lacks are spelt out."""
+    try:
+        return codecs.lookup_error("surrogateescape")(error)
+    except UnicodeError:
+        return codecs.lookup_error("backslashreplace")(error)
+
+
+def _flush_output() -> None:
+    """Or Python would complain at exit about a pipe whose reader has gone."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _require_current_directory() -> None:

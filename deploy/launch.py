@@ -1,7 +1,6 @@
 """Takes a run from its plan to its closing summary."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -9,7 +8,7 @@ from functools import partial
 from actors.envs.observations import game_spec
 from common import checkpoint, plugins, settings
 from common.config import Config
-from common.errors import InputError
+from common.errors import FlapxError, InputError
 from common.networks import QNetwork
 from common.storage import Folder
 from deploy.driving.driver import Driver
@@ -20,10 +19,9 @@ from deploy.driving.signals import StopSignal
 from deploy.hosting.sites import Site
 from deploy.plan import Plan
 from deploy.run import checkpoints, record
-from deploy.run.claim import Claim
+from deploy.run.claim import Claim, ClaimLost
 from deploy.run.log_file import LogFile
 from deploy.watch import summary
-from deploy.watch.desk import Desk
 from deploy.watch.display import Display
 from deploy.watch.metrics import Exporter
 from deploy.watch.progress import Progress
@@ -44,7 +42,7 @@ def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
             plan.config.model_copy(update={"actors": plan.scaled_to or plan.config.actors}), spec
         )
         exporter = enter(Exporter(config.metrics_host, config.metrics_port))
-        claim = enter(Claim(Folder.at(plan.run_dir)))
+        claim = enter(Claim(folder := Folder.at(plan.run_dir), record.last_start(folder)))
         run = claim.folder
         log_file = LogFile(run, claim.start)
         enter(_logging_to(log_file))
@@ -59,16 +57,17 @@ def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
         if resumed.learner is not None:  # a misfit is refused before the run is changed
             QNetwork(config, spec).load_state_dict(resumed.learner["online"])
         progress = Progress(resumed)
+        stored = record.with_new_start(run, plan.config, plan.scaled_to, claim.start, plan.resume)
         if not progress.has_spent(config):
             stop = stop or enter(StopSignal())
-            record.write(run, plan, config, claim.start)
+            record.write(run, stored, config)
             log.info("%s", summary.introduction(plan.run_dir, config, exporter.url))
             with site.open(config, spec) as runtime, display:
                 stop.install()
-                saver = Saver(config, claim, log_file, progress, runtime, resumed.learner)
+                saver = Saver(config, claim, stored, log_file, progress, runtime, resumed.learner)
                 reception = Reception(site.desks(run), runtime.make_executor)
                 observer = Observer(
-                    os.fsencode(run.name).decode(errors="replace"),  # a label must be UTF-8
+                    run.label,
                     config,
                     site.cores,
                     runtime,
@@ -79,13 +78,27 @@ def train(plan: Plan, site: Site, stop: StopSignal | None = None) -> bool:
                     reception,
                 )
                 check_scale = partial(site.check_scale, config, spec)
-                Driver(
+                driver = Driver(
                     config, claim, runtime, progress, saver, observer, reception, stop, check_scale
-                ).run()
+                )
+                try:
+                    driver.run()
+                except FlapxError as error:
+                    if saver.has_checkpoint and not isinstance(error, ClaimLost):
+                        log.info("%s", summary.after_failure(plan.run_dir, site.commands[1]))
+                    raise
+        elif _changes_settings(stored, record.read(run)):
+            record.write(run, stored, config)
+            log.info("the new settings are saved, and take effect once the run has more to spend")
         log.info("%s", summary.conclusion(plan.run_dir, config, progress, *site.commands))
         with suppress(OSError):
             log_file.save()
         return progress.has_spent(config)
+
+
+def _changes_settings(new: record.RunRecord, old: record.RunRecord) -> bool:
+    before = settings.as_layer(settings.build(old.settings))
+    return (new.settings, new.scaled_to) != (before, old.scaled_to)
 
 
 def require_own_functions(config: Config) -> None:
@@ -97,12 +110,8 @@ def require_own_functions(config: Config) -> None:
 
 def _require_checkpoints_kept(run: Folder) -> None:
     """Starting from the beginning would replace the history, the replay and the best agent."""
-    if checkpoint.committed(run, checkpoint.RESUMABLE):
-        return
-    had_one = False
-    with suppress(InputError):
-        had_one = Desk(run).status().checkpoint_saved_at is not None
-    if had_one:
+    had_one = record.last_status(run).get("checkpoint_saved_at") is not None
+    if had_one and not checkpoint.committed(run, checkpoint.RESUMABLE):
         raise InputError(
             f"{run} has lost the checkpoints that it can resume from; "
             "restore them, or start anew in another --run-dir"

@@ -8,7 +8,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Self
 
-from common import settings
+from common import layers, settings
 from common.config import FLAPPY_BIRD, Config, plain_id
 from common.errors import InputError
 from common.storage import Folder, local_path
@@ -28,7 +28,7 @@ class Plan:
     """The checkpoint to continue from; None for a new run."""
     scaled_to: int | None = None
     """Overrides the config's actor count."""
-    given: settings.Layer | None = None
+    given: layers.Layer | None = None
     """For a new run, what the user laid over the preset."""
 
     def on(self, device: str) -> Self:
@@ -38,7 +38,7 @@ class Plan:
         return replace(self, config=settings.from_preset(self.given, gpu=device == "cuda"))
 
 
-def with_suitable_preset(given: settings.Layer) -> settings.Layer:
+def with_suitable_preset(given: layers.Layer) -> layers.Layer:
     """Another environment than Flappy Bird has its preset chosen by its spaces."""
     env_id = str(given.get("env.id", FLAPPY_BIRD))
     if plain_id(env_id) == FLAPPY_BIRD or "preset" in given:
@@ -48,7 +48,7 @@ def with_suitable_preset(given: settings.Layer) -> settings.Layer:
     return suitable_settings(env_id) | given
 
 
-def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) -> Plan:
+def make_plan(run_dir: str | None, resume: str | None, given: layers.Layer) -> Plan:
     if resume is None:
         given = with_suitable_preset(given)
         config = settings.from_preset(given)
@@ -74,12 +74,12 @@ def make_plan(run_dir: str | None, resume: str | None, given: settings.Layer) ->
     return Plan(run_dir, config, resume, None if "actors" in given else earlier.scaled_to)
 
 
-def _changed(stored: settings.Layer, given: settings.Layer) -> Config:
+def _changed(stored: layers.Layer, given: layers.Layer) -> Config:
     """A run that began with the [gpu] table of the user's file keeps it, and no other takes it."""
     with suppress(InputError):
         on_gpu = settings.build(stored, settings.for_device(given, gpu=True))
         values = settings.as_layer(on_gpu)
-        if all(values.get(name) == stored.get(name) for name in settings.gpu_table(given)):
+        if all(values.get(name) == stored.get(name) for name in layers.gpu_table(given)):
             return on_gpu
     return settings.build(stored, settings.for_device(given, gpu=False))
 
@@ -94,13 +94,18 @@ def require_lasting(run_dir: str) -> None:
         )
 
 
-def make_job_plan(run_dir: str, resume: str | None, given: settings.Layer) -> Plan:
+def make_job_plan(run_dir: str, resume: str | None, given: layers.Layer) -> Plan:
     """The same command starts the run or continues it."""
     require_lasting(run_dir)
     folder = Folder.at(run_dir)
     if not record.exists(folder) and resume in (None, "newest"):
         return make_plan(run_dir, None, given)
-    plan = make_plan(run_dir, "newest" if resume is None else resume, given)
+    try:
+        plan = make_plan(run_dir, "newest" if resume is None else resume, given)
+    except InputError:
+        if resume is None and record.never_saved(folder):  # the failed start's settings are mended
+            return make_plan(run_dir, None, given)
+        raise
     # A retry undoes neither `flapx scale` nor what was learned since going back to a checkpoint.
     earlier = record.read(folder)
     if plan.config.actors == earlier.settings.get("actors"):
@@ -121,7 +126,24 @@ def _saved_since(run: Folder, start: int) -> bool:
 
 
 def _latest_directory() -> Path:
-    records = list(RUNS.glob(f"*/{record.FILE}"))
-    if not records:
+    """By what the runs have recorded, since copying a run gives its files new times."""
+
+    def recency(path: Path) -> tuple[str, float, bool]:
+        run = Folder.at(path)
+        try:
+            times = [str(start.get("time", "")) for start in record.read(run).starts]
+        except InputError as error:
+            raise InputError(f"--resume: {error}; name a run with --run-dir") from error
+        status = record.last_status(run)
+        # A copy has the times of its original, but its status still names that.
+        return max(times, default=""), status.get("written_at", 0), status.get("run") == run.label
+
+    runs = {file.parent: recency(file.parent) for file in sorted(RUNS.glob(f"*/{record.FILE}"))}
+    if not runs:
         raise InputError(f"--resume: there is no run in {RUNS}/; name one with --run-dir")
-    return max(records, key=lambda path: path.stat().st_mtime).parent
+    newest = max(runs.values())
+    latest = {path.resolve(): path for path in runs if runs[path] == newest}  # links count once
+    if len(latest) > 1:
+        copies = " and ".join(map(str, latest.values()))
+        raise InputError(f"--resume: {copies} are copies of one run; name one with --run-dir")
+    return next(iter(latest.values()))

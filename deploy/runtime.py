@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, get_args
 
 from common.errors import FlapxError
 from common.messages import Counts
-from common.skill import Merit
+from common.reports import Best
 
 if TYPE_CHECKING:  # `flapx status` should not wait for numba
     from replay.snapshots import Page
@@ -62,7 +62,7 @@ class Origins(Protocol):
     def counts(self) -> Counts: ...
 
     @property
-    def record(self) -> Merit | None: ...
+    def best(self) -> Best | None: ...
 
     @property
     def learner_state(self) -> dict[str, Any] | None: ...
@@ -88,8 +88,11 @@ class Runtime(Protocol):
     def halt(self) -> list[Heartbeat]:
         """Stops play and learning. The workers can still be asked for what they hold."""
 
-    def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
-        """Has the evaluator judge the final weights."""
+    def judge_last(self, seconds: float, should_stop: Callable[[], bool]) -> bool:
+        """Has the evaluator judge the final weights. Returns whether it did so in time."""
+
+    def last_evaluations(self) -> list[Heartbeat]:
+        """The evaluator's news since the halt."""
 
     def workers(self) -> list[WorkerInfo]: ...
 

@@ -20,6 +20,8 @@ from learner.supply import Supply
 from learner.update import Batch, QLearning
 from learner.uplink import finish_queued_work
 
+HUGE = 1e6  # a network's inputs and targets should be near 1
+
 
 class Trainer:
     def __init__(
@@ -46,7 +48,7 @@ class Trainer:
         self._synced_at = max(0, self.updates - self._config.prefetch)  # one may have been due
         supply = Supply(config, spec, self.rule.next_q)
         blank = supply.blank_batch()
-        self._update = recorded(self.rule, blank) if self._config.record else self.rule.update
+        self._update = recorded(self.rule, blank) if config.records_update else self.rule.update
         finish_queued_work(device)
         self._prefetcher = Prefetcher(replay, supply, executor)
 
@@ -88,18 +90,18 @@ class Trainer:
         loss, q, errors = (
             torch.stack(column).cpu().numpy() for column in zip(*results, strict=True)
         )
-        self._require_finite(loss)
+        self._require_finite(loss, batches)
         self._prefetcher.give(Feedback(keys, errors))
         self._publisher.blend(len(results), self.updates)
         self._unreported.append((float(loss.mean()), float(q.mean())))
 
-    def _require_finite(self, losses: np.ndarray) -> None:
+    def _require_finite(self, losses: np.ndarray, batches: list[Batch]) -> None:
         """Checked before the weights can reach an actor or a checkpoint."""
         sums = torch.stack([weights.detach().sum() for weights in self.rule.online.parameters()])
         if not (np.isfinite(losses).all() and sums.isfinite().all()):
             raise Diverged(
                 f"training diverged by update {self.updates:,}: the loss or the weights are "
-                "no longer finite; try a lower learner.lr"
+                f"no longer finite; {_likely_cause(batches)}"
             )
 
     def report(self) -> LearnerReport:
@@ -112,7 +114,7 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         """A copy of all that a resume needs, as CPU tensors and plain data."""
-        self._require_finite(np.zeros(1))
+        self._require_finite(np.zeros(1), [])
         counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
         networks = {name: network.state_dict() for name, network in self._networks().items()}
         moments = {"state": self.rule.optimizer.state_dict()["state"]}
@@ -133,6 +135,18 @@ class Trainer:
             "target": self.rule.target,
             "averaged": self._publisher.averaged,
         }
+
+
+def _likely_cause(batches: list[Batch]) -> str:
+    def largest(*fields: str) -> float:
+        parts = (getattr(batch, field) for batch in batches for field in fields)
+        return max((float(part.float().abs().max()) for part in parts), default=0)
+
+    if (size := largest("observation", "next_observation")) > HUGE:
+        return f"the environment gave observations as large as {size:.3g}, so scale them down"
+    if (size := largest("reward")) > HUGE:
+        return f"rewards were as large as {size:.3g}, so lower reward.game or set reward.clip"
+    return "try a lower learner.lr"
 
 
 def _on_cpu(value: Any) -> Any:

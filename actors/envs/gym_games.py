@@ -6,12 +6,15 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
+from actors.envs.calls import EnvCall
 from actors.envs.games import Outcome
 from actors.envs.observations import Observer, frame_actions
-from actors.envs.spaces import OtherObserver, make_other_env, other_spec
+from actors.envs.spaces import OtherObserver, make_other_env, other_spec, require_finite
 from common import seeding
 from common.config import FAR, EnvConfig
 from common.errors import InputError
+
+LARGEST_REWARD = 1e100  # its square, which a score's interval needs, must be finite
 
 
 class GymGames:
@@ -25,6 +28,7 @@ class GymGames:
     ) -> None:
         self._config = config
         self._envs = envs
+        self._call = EnvCall(config.id)
         self._observers = observers
         self._first_action = first_action
         self._unused_seeds = dict(enumerate(seeds))
@@ -35,35 +39,35 @@ class GymGames:
     def of_other_env(cls, config: EnvConfig, seeds: Sequence[int]) -> Self:
         spec, narrow = other_spec(config), [*map(seeding.within_31_bits, seeds)]
         envs = [make_other_env(config.id, config.frame_limit) for _ in seeds]
-        return cls(config, narrow, envs, [OtherObserver(spec)] * len(seeds), spec.first_action)
+        observers = [OtherObserver(spec, config.id)] * len(seeds)
+        return cls(config, narrow, envs, observers, spec.first_action)
 
     def __len__(self) -> int:
         return len(self._envs)
 
     def reset(self, games: np.ndarray) -> np.ndarray:
         for game in games:
-            values, _ = self._envs[game].reset(seed=self._unused_seeds.pop(game, None))
+            with self._call:
+                values, _ = self._envs[game].reset(seed=self._unused_seeds.pop(game, None))
             self._observers[game].reset()
             self._observe(game, values)
             self._playing[game] = True
-        return self._finite(np.stack([self._latest[game] for game in games]), "an observation")
+        return require_finite(np.stack([self._latest[game] for game in games]), self._config.id)
 
     def step(self, actions: np.ndarray) -> Outcome:
         keys = (actions + self._first_action).tolist()
         rows = [self._decide(game, action) for game, action in enumerate(keys)]
         seen, rewards, *others = (np.array(column) for column in zip(*rows, strict=True))
-        return Outcome(
-            self._finite(seen, "an observation"), self._finite(rewards, "a reward"), *others
-        )
+        if not (np.abs(rewards) < LARGEST_REWARD).all():
+            raise InputError(
+                f"env.id: {self._config.id} gave a reward that is NaN or infinite, "
+                f"or beyond {LARGEST_REWARD:g}"
+            )
+        return Outcome(require_finite(seen, self._config.id), rewards, *others)
 
     def close(self) -> None:
         for env in self._envs:
             env.close()
-
-    def _finite(self, values: np.ndarray, what: str) -> np.ndarray:
-        if values.dtype != np.uint8 and not np.isfinite(values).all():
-            raise InputError(f"env.id: {self._config.id} gave {what} that is NaN or infinite")
-        return values
 
     def _decide(self, game: int, action: int) -> tuple[Any, ...]:
         """One row of an Outcome."""
@@ -71,7 +75,8 @@ class GymGames:
         frames, pipes, died, cut_off, nearest = 0, 0, False, False, FAR
         if self._playing[game]:
             for frame_action in frame_actions(self._config, action):
-                values, reward, died, cut_off, info = self._envs[game].step(frame_action)
+                with self._call:
+                    values, reward, died, cut_off, info = self._envs[game].step(frame_action)
                 scored, clearance = self._pipes_and_clearance(game, values, info)
                 total, frames, pipes = total + reward, frames + 1, pipes + scored
                 nearest = min(nearest, clearance)

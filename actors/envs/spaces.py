@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from gymnasium.wrappers import TimeLimit
 
+from actors.envs.calls import EnvCall
 from common import plugins
 from common.config import EnvConfig
 from common.errors import InputError, last_line
@@ -22,13 +23,14 @@ LONGEST_EPISODE = 10_000  # frames, where the environment sets no limit of its o
 
 
 def make_other_env(env_id: str, frame_limit: int = 0, render: bool = False) -> gymnasium.Env:
-    if plugins.is_own(env_id):
-        plugins.import_own(env_id, "env.id")
     options: dict[str, Any] = {"render_mode": "rgb_array"} if render else {}
-    try:
-        env = gymnasium.make(env_id, frame_limit or None, disable_env_checker=True, **options)
-    except Exception as error:
-        raise InputError(f"env.id: cannot make {env_id!r}: {last_line(error)}") from error
+    with EnvCall(env_id):
+        if plugins.is_own(env_id):
+            plugins.import_own(env_id, "env.id")
+        try:
+            env = gymnasium.make(env_id, frame_limit or None, disable_env_checker=True, **options)
+        except Exception as error:
+            raise InputError(f"env.id: cannot make {env_id!r}: {last_line(error)}") from error
     return env if env.spec and env.spec.max_episode_steps else TimeLimit(env, LONGEST_EPISODE)
 
 
@@ -104,11 +106,20 @@ def other_spec(config: EnvConfig) -> Spec:
     return Spec((len(center),), "float32", policy, tuple(center), tuple(scale), **source)
 
 
+def require_finite(observations: np.ndarray, env_id: str) -> np.ndarray:
+    if observations.dtype.kind == "f" and not np.isfinite(observations).all():
+        raise InputError(
+            f"env.id: {env_id} gave an observation that is NaN or infinite, or beyond float32"
+        )
+    return observations
+
+
 class OtherObserver:
     """Flattens a vector; makes an image gray, and resizes it."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, env_id: str) -> None:
         self._spec = spec
+        self._env_id = env_id
         self.input_shape = spec.source_shape
 
     def reset(self) -> None:
@@ -116,13 +127,17 @@ class OtherObserver:
 
     def __call__(self, seen: np.ndarray) -> np.ndarray:
         if self._spec.dtype == "float32":
-            return np.array(seen, np.float32).ravel()
+            if getattr(seen, "dtype", None) == np.float32:
+                return seen.flatten()
+            with np.errstate(over="ignore"):  # the caller refuses what has become infinite
+                return np.array(seen, np.float32).ravel()
         import cv2
 
         image, (low, high) = np.asarray(seen), self._spec.levels
         if image.dtype != np.uint8 or (low, high) != (0, 255):
-            levels = (image.astype(np.float32) - low) * (255 / (high - low))
-            image = levels.round().clip(0, 255).astype(np.uint8)
+            require_finite(image, self._env_id)  # as bytes, NaN would pass for black
+            levels = (image.clip(low, high).astype(np.float32) - low) * (255 / (high - low))
+            image = levels.round().astype(np.uint8)
         if (axis := channel_axis(image.shape)) is not None:
             image = np.moveaxis(image, axis, 2)
             # Four channels are as likely a stack of frames as a picture with alpha.

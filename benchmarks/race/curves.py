@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from actors.flight import Flight, scoring_games
+from actors.flight import Flight, games_for, scoring_games
 from common.config import Config
 from common.skill import Skill
 
 GOOD = 100  # pipes per death
 DEATHS = 30
-GAMES = {"pixels": 128, "state5": 1024}
 # A later snapshot is better, and needs a longer flight: so many pipes for each second of training.
 PIPES_PER_SECOND = {"pixels": 50, "state5": 1000}
 FINAL_PIPES_PER_SECOND = {"pixels": 500, "state5": 20_000}
@@ -35,21 +34,13 @@ def marks(seconds: float) -> list[float]:
 def fly(
     config: Config, network: Any, pipes: int, backend: str = "simulator", seed: int = SEED
 ) -> Skill:
-    """Greedy play until 30 deaths or so many pipes.
-
-    It begins with few games, or a weak agent would be judged by its first pipes alone.
-    """
+    """Greedy play of 30 whole episodes, unless it passes so many pipes first."""
     env = config.env.model_copy(update={"backend": backend})
-    skill, most_games = Skill(0, 0), GAMES[env.observation]
-    for games, limit in ((4, 400), (32, 4000), (most_games, pipes)):
-        seeds = range(seed + games, seed + 2 * games)
-        flight, before = Flight(scoring_games(env, seeds), network, env.stack), skill
-        while skill.deaths < DEATHS and skill.pipes < min(limit, pipes):
-            flight.step()
-            skill = before.plus(flight.skill)
-        if skill.deaths >= DEATHS or skill.pipes >= pipes:
-            break
-    return skill
+    seeds = range(seed, seed + games_for(pipes, DEATHS, DEATHS))
+    flight = Flight(scoring_games(env, seeds), network, env.stack, DEATHS)
+    while flight.playing and flight.pipes < pipes:
+        flight.step()
+    return flight.skill()
 
 
 def score_snapshot(config: Config, network: Any, seconds: float, updates: int) -> Point:
@@ -64,7 +55,7 @@ def final_flight(config: Config, network: Any, seconds: float) -> Skill:
 
 def arrival(points: list[Point]) -> float | None:
     """When the first snapshot with 100 pipes per death was taken."""
-    return next((p.seconds for p in points if p.skill.pipes_per_death >= GOOD), None)
+    return next((p.seconds for p in points if p.skill.value >= GOOD), None)
 
 
 def updates_per_second(points: list[Point]) -> float:

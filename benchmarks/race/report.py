@@ -108,13 +108,13 @@ def plot(results: Results, path: Path) -> None:
         for name, runs in results.get(task, {}).items():
             style = {"color": colors[name], "zorder": 3 if name == "flapx" else 2}
             for points in map(_points, runs):
-                curve = [(p.seconds, max(p.skill.pipes_per_death, 0.3)) for p in points]
+                curve = [(p.seconds, max(p.skill.value, 0.3)) for p in points]
                 (lines[name],) = axes.plot(*zip(*curve, strict=True), lw=1, alpha=0.8, **style)
                 for (seconds, skill), point in zip(curve, points, strict=True):
                     if not point.deaths:
                         axes.plot(seconds, skill, "^", markersize=4, **style)
         axes.axhline(GOOD, color="gray", linestyle=":", linewidth=1)
         axes.set(title=f"from {task}", xscale="log", yscale="log", xlabel="seconds of training")
-    figure.axes[0].set_ylabel("pipes per death (▲ no death: a lower bound)")
+    figure.axes[0].set_ylabel("pipes per death (▲ no death in so many)")
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
     figure.savefig(path, dpi=100)

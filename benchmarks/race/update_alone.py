@@ -28,7 +28,7 @@ def updates_per_second_alone(source: checkpoint.Checkpoint) -> dict[str, float]:
     batch = Batch(
         stacks, actions, -0.1 * torch.rand(size), 0.9 * ones, stacks, next_q, actions, ones
     )
-    update = recorded(rule, batch) if config.learner.record else rule.update
+    update = recorded(rule, batch) if config.records_update else rule.update
     update(batch)
     updates, target_seconds, update_seconds = 0, 0.0, 0.0
     while target_seconds + update_seconds < SECONDS:

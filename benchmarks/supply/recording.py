@@ -13,7 +13,7 @@ from actors.envs.observations import game_spec
 from actors.envs.simulator import SimulatedGames
 from actors.exploration import EpsilonGreedy
 from actors.rollout import Play, Rollout
-from common import settings
+from common import layers, settings
 from common.config import Config
 from common.messages import Chunk, FrameBlock
 from tests.helpers import pilot, state_twin
@@ -24,7 +24,7 @@ UNLIMITED = {"replay.band": 2**52}  # neither side waits for the other
 STRAY_FLAPS = 0.025  # episodes are then about as long as in training
 
 
-def pixel_config(picture: str, *layers: settings.Layer) -> Config:
+def pixel_config(picture: str, *layers: layers.Layer) -> Config:
     return settings.from_preset({"learner.device": "cpu"}, PICTURES[picture], *layers)
 
 

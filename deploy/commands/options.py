@@ -9,7 +9,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from common import settings
+from common import layers, settings
 from common.errors import InputError
 
 
@@ -84,7 +84,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
             f"--{name.replace('_', '-')}",
             dest=name,
             default=argparse.SUPPRESS,
-            metavar="|".join(settings.preset_names()) if name == "preset" else _metavar(field),
+            metavar="|".join(layers.preset_names()) if name == "preset" else _metavar(field),
             help=f"{field.description}{default}".replace("%", "%%"),
         )
         if "_" in name:  # as it is spelt in a file
@@ -92,9 +92,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
             parser.add_argument(f"--{name}", dest=name, default=hidden, help=hidden)
 
 
-def given_settings(arguments: argparse.Namespace) -> settings.Layer:
+def given_settings(arguments: argparse.Namespace) -> layers.Layer:
     """What the user's file and flags say, without the preset."""
     names = dict(settings.setting_fields())
     flags = {name: value for name, value in vars(arguments).items() if name in names}
     from_file = settings.read_file(Path(arguments.config)) if arguments.config is not None else {}
-    return settings.merge(from_file, flags)
+    return layers.merge(from_file, flags)

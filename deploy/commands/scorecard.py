@@ -1,6 +1,7 @@
 """What `flapx evaluate` found, as text, as a comparison and as plain data."""
 
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,9 @@ class Scorecard:
             "checkpoint": str(self.agent.source.folder),
             "episodes": len(episodes),
             "mean_reward": float(episodes["reward"].mean()) if len(episodes) else None,
-            "interval": merit.interval if len(episodes) else None,
+            "interval": [end if isfinite(end) else None for end in self.score.interval]
+            if len(episodes)
+            else None,
             "spread": self.spread,
             "seed": self.seed,
             "seconds": round(self.seconds, 2),
@@ -69,7 +72,7 @@ class Scorecard:
             return report | {"env": self.agent.config.env.id}
         return report | {
             **merit._asdict(),
-            "pipes_per_death": merit.pipes_per_death,
+            "pipes_per_death": merit.value,
             "mean_score": float(episodes["score"].mean()),
             "best_score": int(episodes["score"].max()),
             "game": self.backend,
@@ -88,18 +91,22 @@ class Scorecard:
                 spread += f" ({alive:,} ended with the bird alive)"
             spread += f"; mean reward {episodes['reward'].mean():,.1f}"
         return (
-            f"{merit}\n{played}, {self.setting}\n{self.measure}s: {spread or 'none'}\n"
+            f"{self.score}\n{played}, {self.setting}\n{self.measure}s: {spread or 'none'}\n"
             f"agent: {self.agent.source.folder}"
         )
+
+
+def _rank(card: Scorecard) -> tuple[float, ...]:
+    return bool(card.spread), *card.score.skill.rank
 
 
 def compare(cards: list[Scorecard]) -> str:
     """The best first."""
     rows = [["run", "episodes", *QUANTILES, ""]]
     settings = {card.setting for card in cards}
-    for card in sorted(cards, key=lambda card: (not card.spread, -card.score.skill.value)):
+    for card in sorted(cards, key=_rank, reverse=True):
         spread = [f"{value:,.6g}" for value in card.spread.values()] or ["-"] * len(QUANTILES)
-        verdict = f"{card.score.skill}{f', {card.setting}' * (len(settings) > 1)}"
+        verdict = f"{card.score}{f', {card.setting}' * (len(settings) > 1)}"
         rows.append([card.name, f"{len(card.score.episodes):,}", *spread, verdict])
     lines = aligned(rows, f"<>{'>' * len(QUANTILES)}<")
     card = cards[0]

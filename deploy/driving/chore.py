@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, wait
 
-from deploy.driving.clock import AwakeClock
+from deploy.driving.clock import awake_time
 from deploy.run.claim import ClaimLost
 from deploy.runtime import Unavailable
 
@@ -26,8 +26,7 @@ class Chore:
         self._executor = executor
         self._interval = interval or float("inf")
         self._overdue = overdue
-        self._clock = AwakeClock()
-        self._begun = self._heard = 0.0
+        self._begun = self._heard = awake_time()
         self._call: Future[None] | None = None
 
     @property
@@ -35,7 +34,7 @@ class Chore:
         return self._call is None or self._call.done()
 
     def is_due(self) -> bool:
-        now = self._clock.now()
+        now = awake_time()
         if not self.idle and now - self._heard > self._overdue:
             self._heard = now
             self._fail(TimeoutError(f"still not done after {now - self._begun:.0f} s"))
@@ -43,15 +42,15 @@ class Chore:
         return self.idle and now - self._begun >= pause
 
     def begin(self, work: Callable[[], object]) -> None:
-        self._begun = self._heard = self._clock.now()
+        self._begun = self._heard = awake_time()
         self._call = self._executor.submit(self._attempt, work)
 
     def wait(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Gives up, as a failure, on a store that does not answer."""
-        deadline = self._clock.now() + 4 * self._overdue
+        deadline = awake_time() + 4 * self._overdue
         while wait([self._call] if self._call else [], timeout=0.2).not_done:
             meanwhile()
-            if self._clock.now() > deadline:
+            if awake_time() > deadline:
                 return self._fail(TimeoutError(f"still not done after {4 * self._overdue:.0f} s"))
 
     def _attempt(self, work: Callable[[], object]) -> None:

@@ -1,24 +1,29 @@
 """The driver's loop: let the workers work, then show and save what they did."""
 
 import logging
+import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from common.config import Config
-from common.errors import Diverged, FlapxError
-from deploy.driving.clock import AwakeClock
+from common.errors import Diverged, EnvHang, FlapxError
+from deploy.driving.clock import awake_time
 from deploy.driving.observer import Observer
 from deploy.driving.origins import RunOrigins
 from deploy.driving.reception import Reception
 from deploy.driving.saver import Saver
 from deploy.driving.signals import StopSignal
+from deploy.driving.watchdog import Watchdog
 from deploy.hosting.heap import HeapTrimmer
 from deploy.run.claim import Claim, ClaimLost
 from deploy.runtime import Heartbeat, Runtime, Unavailable, can_train
 from deploy.watch.progress import Progress
 
 HISTORY_SECONDS = 1.0
+# The last evaluation may take the evaluator's share of the training time, within these limits.
+LEAST_EVALUATION_SECONDS, MOST_EVALUATION_SECONDS = 30, 300
 
 log = logging.getLogger("flapx")
 
@@ -34,7 +39,6 @@ class Driver:
     reception: Reception
     stop: StopSignal
     check_scale: Callable[[int], None]
-    clock: AwakeClock = field(default_factory=AwakeClock)
 
     @property
     def finished(self) -> bool:
@@ -44,17 +48,10 @@ class Driver:
         state = "failed"
         self._absorb([])
         try:
-            self.runtime.start(RunOrigins(self.claim.start, self.progress, self.saver))
-            self._absorb([])  # or the time that starting took would count as training
-            try:
-                self._train()
-            except Diverged, ClaimLost:
-                raise
-            except FlapxError:
-                with suppress(FlapxError):  # keep what a sound learner holds
-                    self._wind_down()
-                raise
-            self._wind_down()
+            with Watchdog(self.config.actor.hang_seconds, self._should_stop, self._save_and_exit):
+                self._train_and_save()
+                if self.finished and self.progress.trained:
+                    self._judge_final_weights()
             state = "finished" if self.finished else "stopped"
         except Exception:
             log.debug("the run failed", exc_info=True)
@@ -62,6 +59,22 @@ class Driver:
             raise
         finally:
             self.observer.conclude(state)
+
+    def _train_and_save(self) -> None:
+        try:
+            self.runtime.start(RunOrigins(self.claim.start, self.progress, self.saver))
+            self._absorb([], active=False)  # or the time that starting took would count
+            self._train()
+        except Diverged, ClaimLost:
+            raise
+        except Exception as error:
+            self._absorb([], active=False)
+            if not (isinstance(error, EnvHang) and self.stop.requested):
+                with suppress(FlapxError):  # keep what a sound learner holds
+                    self._save_final()
+                raise
+            log.warning("%s", error)
+        self._save_final()
 
     def _train(self) -> None:
         heap = HeapTrimmer()
@@ -84,24 +97,55 @@ class Driver:
         log.info("scaled to %d actors", actors)
         self.saver.remember_actors(actors)
 
-    def _wind_down(self) -> None:
+    def _save_final(self) -> None:
         self.observer.saving = True
         self._absorb(self.runtime.halt())
         if not self.progress.trained:
             return
         self.progress.add_history_row()
-        if self.finished:
-            judged = self.runtime.judge_last(self._refresh_and_ask_whether_to_stop)
-            self.progress.absorb(judged, self.clock.now(), active=False)
         error = self.saver.save_final(self.observer.refresh)
-        if isinstance(error, Unavailable) and not self.finished:
+        if isinstance(error, Unavailable) and self.saver.has_checkpoint and not self.finished:
             log.warning("the learner is not running, so the last checkpoint stands")
         elif error is not None:
-            raise FlapxError(f"could not save the final checkpoint: {error}")
+            nothing = ", and there is no earlier one" * (not self.saver.has_checkpoint)
+            raise FlapxError(f"could not save the final checkpoint: {error}{nothing}")
 
-    def _refresh_and_ask_whether_to_stop(self) -> bool:
-        self.observer.refresh()
+    def _judge_final_weights(self) -> None:
+        """It comes after saving, so whatever goes wrong here loses no training."""
+
+        def refresh_and_ask_whether_to_stop() -> bool:
+            self.observer.refresh()
+            return self.stop.requested
+
+        share = self.config.evaluator.share * self.progress.seconds
+        seconds = min(max(LEAST_EVALUATION_SECONDS, share), MOST_EVALUATION_SECONDS)
+        try:
+            if not self.runtime.judge_last(seconds, refresh_and_ask_whether_to_stop):
+                why = "the run was stopped" if self.stop.requested else f"{seconds:.0f} s passed"
+                log.warning("the final weights are saved, but %s before they were judged", why)
+        except (EnvHang, Unavailable) as error:
+            log.warning("the final weights are saved, but were not judged: %s", error)
+        except FlapxError as error:
+            raise type(error)(
+                f"the run is saved, but its last evaluation failed: {error}"
+            ) from error
+        self._absorb(self.runtime.last_evaluations(), active=False)
+        self.saver.save_records(self.observer.refresh)
+
+    def _should_stop(self) -> bool:
         return self.stop.requested
 
-    def _absorb(self, heartbeats: list[Heartbeat]) -> None:
-        self.progress.absorb(heartbeats, self.clock.now(), can_train(self.runtime.workers()))
+    def _save_and_exit(self, reason: str) -> None:
+        """On the watchdog's thread. The main one is stuck for good, so nothing can be raised."""
+        try:
+            if not self.observer.saving:
+                self._absorb([], active=False)
+                self._save_final()
+            self.observer.conclude("failed")
+        finally:
+            saved = "; --resume goes on from the last checkpoint" * self.saver.has_checkpoint
+            print(f"flapx: {self.config.env.id} {reason}{saved}", file=sys.stderr, flush=True)
+            os._exit(1)
+
+    def _absorb(self, heartbeats: list[Heartbeat], active: bool = True) -> None:
+        self.progress.absorb(heartbeats, awake_time(), active and can_train(self.runtime.workers()))

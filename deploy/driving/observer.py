@@ -14,6 +14,7 @@ from deploy.watch.progress import Progress
 from deploy.watch.status import Stage, Status, find_bottleneck
 
 REFRESH_SECONDS = 0.45
+STALLED_SECONDS = 10.0
 
 
 @dataclass
@@ -111,7 +112,7 @@ class Observer:
             return "saving"
         if not self.progress.trained:
             return "starting"
-        if not can_train(workers):
+        if not can_train(workers) or self.progress.idle_seconds > STALLED_SECONDS:
             return "paused"
         return "training" if self.progress.replay_is_ready else "filling"
 

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from common.messages import Counts
-from common.skill import Merit
+from common.reports import Best
 from deploy.driving.saver import Saver
 from deploy.watch.progress import Progress
 
@@ -15,15 +15,16 @@ class RunOrigins:
     def __init__(self, start: int, progress: Progress, saver: Saver) -> None:
         self._progress = progress
         self._saver = saver
-        self._incarnations = count(start << 32)
+        # Seeds depend on it, and a start that failed must not change those of the next.
+        self._incarnations = count((1 if saver.learner_state is None else start) << 32)
 
     @property
     def counts(self) -> Counts:
         return self._progress.counts
 
     @property
-    def record(self) -> Merit | None:
-        return self._progress.record
+    def best(self) -> Best | None:
+        return self._progress.best
 
     @property
     def learner_state(self) -> dict[str, Any] | None:

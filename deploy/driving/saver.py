@@ -8,18 +8,19 @@ from typing import Any
 
 from common.checkpoint import Kind
 from common.config import Config
-from common.reports import Best
 from deploy.driving.chore import Chore
 from deploy.run import record
 from deploy.run.checkpoints import CheckpointWriter
 from deploy.run.claim import Claim
 from deploy.run.history import HISTORY
 from deploy.run.log_file import LogFile
+from deploy.run.record import RunRecord
 from deploy.run.replay_archive import ReplayArchive
 from deploy.runtime import Runtime, Unavailable
 from deploy.watch.progress import Progress
 
 RECORDS_SECONDS = 10
+LOCAL_CHECK_SECONDS = 1  # between looks at whether the run directory is still there
 REPLAY_OVERDUE_SECONDS = 300
 
 log = logging.getLogger("flapx")
@@ -30,6 +31,7 @@ class Saver:
         self,
         config: Config,
         claim: Claim,
+        stored: RunRecord,
         log_file: LogFile,
         progress: Progress,
         runtime: Runtime,
@@ -41,9 +43,9 @@ class Saver:
         self._progress = progress
         self._runtime = runtime
         self._archive = ReplayArchive(claim.folder, claim.start)
-        self._saved_best: Best | None = None
-        self._actors: int | None = None
-        self._saved_actors: int | None = None
+        self._saved_best = progress.best
+        self._record = self._saved_record = stored
+        self._files_were_lost = False
         self._checkpoint_frames, self._checkpoint_seconds = progress.counts.frames, progress.seconds
         self.learner_state = learner_state
         """Of the last checkpoint, even if that could not be written."""
@@ -53,6 +55,8 @@ class Saver:
         small, self._replay_executor = runtime.make_executor(), runtime.make_executor()
         self._checkpoint = Chore("checkpoint", small, config.checkpoint.seconds)
         self._records = Chore("history", small, RECORDS_SECONDS)
+        seconds = LOCAL_CHECK_SECONDS if self._run.is_local else RECORDS_SECONDS
+        self._check = Chore("settings", small, seconds)
         self._replay = Chore(
             "replay", self._replay_executor, config.replay.save_seconds, REPLAY_OVERDUE_SECONDS
         )
@@ -61,7 +65,18 @@ class Saver:
     def failures(self) -> dict[str, int]:
         return {c.name: c.failures for c in (self._checkpoint, self._records, self._replay)}
 
+    @property
+    def has_checkpoint(self) -> bool:
+        return self.checkpoints.inventory.saved_at is not None
+
     def save_what_is_due(self) -> None:
+        if self._check.is_due():
+            self._check.begin(self._find_lost_files)
+        if self._files_were_lost and self._checkpoint.idle and self._replay.idle:
+            self._files_were_lost = False
+            self._begin_checkpoint("periodic")
+            self._begin_records()
+            self._begin_replay()
         frames, every = self._progress.counts.frames, self._config.checkpoint.frames
         by_frames = every and frames // every > self._checkpoint_frames // every
         seconds, growth = self._progress.seconds, self._config.checkpoint.growth
@@ -71,18 +86,19 @@ class Saver:
         if due and (frames != self._checkpoint_frames or self._checkpoint.error):
             self._checkpoint_frames, self._checkpoint_seconds = frames, seconds
             self._begin_checkpoint("periodic")
-        rescaled = self._actors != self._saved_actors and not self._records.error
+        rescaled = self._record is not self._saved_record and not self._records.error
         if self._records.is_due() or (rescaled and self._records.idle):
             self._begin_records()
         if self._replay.is_due() and self._checkpoint.idle:
             self._begin_replay()
 
     def remember_actors(self, actors: int) -> None:
-        self._actors = actors
+        self._record = self._record.model_copy(update={"scaled_to": actors})
 
     def save_final(self, meanwhile: Callable[[], object]) -> Exception | None:
         """Returns why the checkpoint failed, if it did. It comes first, in case time is short."""
         self._checkpoint.wait(meanwhile)
+        self._check.begin(self._find_lost_files)
         self._begin_checkpoint("final")
         self._checkpoint.wait(meanwhile)
         # Without a learner there is still the rest to save. A store that fails would only delay.
@@ -93,8 +109,19 @@ class Saver:
         return self._checkpoint.error
 
     def save_records(self, meanwhile: Callable[[], object]) -> None:
+        self._check.begin(self._find_lost_files)
         self._begin_records()
         self._records.wait(meanwhile)
+
+    def _find_lost_files(self) -> None:
+        """If the run was moved or deleted, all that it holds in memory is saved anew."""
+        had_checkpoint, kinds = self.has_checkpoint, self.checkpoints.forget_missing()
+        if "best" not in kinds:
+            self._saved_best = None
+        if not record.exists(self._run) or (had_checkpoint and not self.has_checkpoint):
+            log.warning("files of %s were moved or deleted; saving the run there anew", self._run)
+            self._files_were_lost = True
+            record.write(self._run, self._record, self._config)
 
     def _begin_checkpoint(self, kind: Kind) -> None:
         seconds, counts = self._progress.seconds, self._progress.counts
@@ -115,9 +142,9 @@ class Saver:
             if best is not None and best is not self._saved_best:
                 self.checkpoints.save_best(best, seconds, counts)
                 self._saved_best = best
-            if (actors := self._actors) != self._saved_actors:
-                record.set_actors(self._run, self._config, actors)
-                self._saved_actors = actors
+            if (stored := self._record) is not self._saved_record:
+                record.write(self._run, stored, self._config)
+                self._saved_record = stored
             self._log_file.save()
             self._run.write(HISTORY, history)
 

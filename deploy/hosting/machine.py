@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from math import ceil
 from pathlib import Path
 from typing import Self
@@ -13,7 +15,6 @@ from common import settings
 from common.config import Config
 from common.errors import InputError
 from common.messages import transition_dtype
-from common.plugins import is_own
 from common.spec import Spec
 from deploy.hosting.footprint import NO_WORK, Work
 
@@ -32,15 +33,22 @@ def _own_groups(controller: str) -> Iterator[Path]:
             yield from (CGROUP / controllers / each for each in (group, *group.parents))
 
 
-def _container_limits(controller: str, *files: str) -> Iterator[list[int]]:
-    """The numbers in each such control file that sets a limit."""
-    for path in (group / file for group in _own_groups(controller) for file in files):
-        if path.exists() and (words := path.read_text().split())[0].isdigit():
-            yield [int(word) for word in words]
+def _container_limits(controller: str, *layouts: list[str]) -> Iterator[list[int]]:
+    """The numbers of each limit that is set. A layout names the files that hold one limit."""
+    for group, files in product(_own_groups(controller), layouts):
+        with suppress(FileNotFoundError):
+            words = " ".join((group / file).read_text() for file in files).split()
+            if words[0].isdigit():  # no limit is "max", or -1
+                yield [int(word) for word in words]
+
+
+def usable_cores() -> int:
+    quotas = _container_limits("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+    return min([os.process_cpu_count() or 1, *(ceil(quota / period) for quota, period in quotas)])
 
 
 def usable_memory() -> int:
-    limits = _container_limits("memory", "memory.max", "memory.limit_in_bytes")
+    limits = _container_limits("memory", ["memory.max"], ["memory.limit_in_bytes"])
     return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
@@ -56,11 +64,8 @@ class Machine:
     def this_one(cls) -> Self:
         import torch
 
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        for quota, period in _container_limits("cpu", "cpu.max"):
-            cores = min(cores or 1, ceil(quota / period))
         gpus = torch.cuda.is_available(), torch.backends.mps.is_available()
-        return cls(cores or 1, usable_memory(), *gpus)
+        return cls(usable_cores(), usable_memory(), *gpus)
 
     def device_for(self, config: Config) -> str:
         device = config.learner.device
@@ -79,14 +84,10 @@ def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Conf
     light = config.network.kind in LIGHT_NETWORKS and config.learner.batch_size <= 512
     if light or device != "cpu":
         threads = 1  # more would spend their time waiting for each other
-    functions = config.network.kind, config.learner.target
     chosen = {
         "actors": config.actors or actors,
         "learner.threads": config.learner.threads or threads,
         "learner.device": device,
-        # A recording would miss whatever a user's own function does in plain Python.
-        "learner.record": config.learner.record and not any(map(is_own, functions)),
-        "replay.band": config.band,
     }
     return settings.build(settings.as_layer(config), chosen)
 

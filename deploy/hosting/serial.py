@@ -59,6 +59,7 @@ class SerialRuntime:
         self.actors = config.actors or 1
         self._workers: dict[WorkerId, Worker] = {}
         self.restarts: Counter[Role] = Counter()
+        self._has_unreported_work = False
 
     def start(self, origins: Origins) -> None:
         config, spec = self._config, self._spec
@@ -77,23 +78,28 @@ class SerialRuntime:
     def advance(self) -> list[Heartbeat]:
         busy: defaultdict[WorkerId, float] = defaultdict(float)
         started = now = time.perf_counter()
+        self._has_unreported_work = True
         while now - started < SLICE_SECONDS and not self._replay.budget_spent:
             for worker_id, worker in self._workers.items():
                 worker.step()
                 before, now = now, time.perf_counter()
                 busy[worker_id] += now - before
+        self._has_unreported_work = False
         return self._heartbeats(busy, now - started)
 
     def scale(self, actors: int) -> None:
         raise InputError("a --serial run cannot be scaled: its result would depend on when")
 
     def halt(self) -> list[Heartbeat]:
-        return []
+        """There is news only if a worker's error has cut the last slice short."""
+        return self._heartbeats({}, 0.0) if self._has_unreported_work else []
 
-    def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
-        if evaluator := cast(Evaluator | None, self._workers.get(EVALUATOR)):
-            evaluator.judge_last(self._trainer.weights(), should_stop)
-        return self._heartbeats({}, 0.0)
+    def judge_last(self, seconds: float, should_stop: Callable[[], bool]) -> bool:
+        evaluator = cast(Evaluator | None, self._workers.get(EVALUATOR))
+        return not evaluator or evaluator.judge_last(self._trainer.weights(), seconds, should_stop)
+
+    def last_evaluations(self) -> list[Heartbeat]:
+        return [beat for beat in self._heartbeats({}, 0.0) if beat.worker == EVALUATOR]
 
     def workers(self) -> list[WorkerInfo]:
         everyone = [REPLAY, *self._workers]

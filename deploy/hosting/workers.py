@@ -7,7 +7,7 @@ from typing import Any, Self
 from common import seeding
 from common.config import Config
 from common.protocols import Replay, WeightBoard, Worker
-from common.skill import Merit
+from common.reports import Best
 from common.spec import Spec
 from deploy.hosting.heap import keep_freed_memory
 from deploy.runtime import EVALUATOR, LEARNER, Origins, WorkerId
@@ -45,16 +45,15 @@ class Blueprint:
     spec: Spec
     incarnation: int
     decisions: int
-    record: Merit | None
+    best: Best | None
     learner_state: dict[str, Any] | None
 
     @classmethod
     def draw(cls, worker: WorkerId, config: Config, spec: Spec, origins: Origins) -> Self:
         state = origins.learner_state if worker.role == "learner" else None
+        best = origins.best if worker.role == "evaluator" else None
         incarnation = origins.next_incarnation()
-        return cls(
-            worker, config, spec, incarnation, origins.counts.decisions, origins.record, state
-        )
+        return cls(worker, config, spec, incarnation, origins.counts.decisions, best, state)
 
     def build(self, replay: Replay, board: WeightBoard, executor: Executor) -> Worker:
         # Each role imports only its own code, since start-up time is mostly imports.
@@ -74,12 +73,12 @@ class Blueprint:
             )
 
         if self.id.role == "evaluator":
-            from actors.evaluator import Evaluator
+            from actors.evaluator import Evaluator, evaluator_games
             from actors.flight import scoring_games
 
-            seeds = self._seeds(seeding.Purpose.SELECTION, config.evaluator.games)
+            seeds = self._seeds(seeding.Purpose.SELECTION, evaluator_games(config))
             games = scoring_games(config.env, seeds)
-            return Evaluator(config, spec, games, board, executor, self.record)
+            return Evaluator(config, spec, games, board, executor, self.best)
 
         from actors.actor import Actor
         from actors.envs import make_games

@@ -1,13 +1,21 @@
 """Joins a running Ray cluster, quietly."""
 
 import logging
+import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import ray
 from ray.exceptions import AuthenticationError
 
-from common.errors import InputError, last_line
+from common.errors import FlapxError, InputError, last_line
+
+PROBE_SECONDS = 0.5
+
+
+class RayDied(FlapxError):
+    pass
 
 
 @contextmanager
@@ -21,3 +29,32 @@ def connected(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+class LivenessProbe:
+    """Notices that Ray's own processes have died, which Ray shows only by ending this one."""
+
+    def __init__(self) -> None:
+        context = ray.get_runtime_context()
+        node = next(node for node in ray.nodes() if node["NodeID"] == context.get_node_id())
+        host, _, port = context.gcs_address.rpartition(":")
+        self._addresses = {
+            "head process (the GCS)": (host.strip("[]"), int(port)),
+            "process for this node (the raylet)": (
+                node["NodeManagerAddress"],
+                node["NodeManagerPort"],
+            ),
+        }
+        self._probed_at = time.monotonic()
+
+    def check(self, at_once: bool = False) -> None:
+        if not at_once and time.monotonic() - self._probed_at < PROBE_SECONDS:
+            return
+        self._probed_at = time.monotonic()
+        for name, address in self._addresses.items():
+            try:
+                socket.create_connection(address, timeout=0.2).close()
+            except ConnectionRefusedError as error:
+                raise RayDied(f"Ray's {name} has died, perhaps for lack of memory") from error
+            except OSError:  # a slow answer is no proof
+                continue

@@ -8,9 +8,9 @@ import ray
 from ray.actor import ActorHandle
 from ray.exceptions import RayTaskError
 
-from common.errors import FlapxError
+from common.errors import EnvFailure, FlapxError
 from common.reports import ActorReport
-from deploy.driving.clock import AwakeClock
+from deploy.driving.clock import awake_time
 from deploy.on_ray.allowance import RestartAllowance
 from deploy.on_ray.member import Failure, Member
 from deploy.runtime import REPLAY, Heartbeat, Role, WorkerId
@@ -23,9 +23,11 @@ log = logging.getLogger("flapx")
 
 
 class Crew:
-    def __init__(self, launch: Callable[[WorkerId], ActorHandle]) -> None:
+    def __init__(self, launch: Callable[[WorkerId], ActorHandle], hang_seconds: float) -> None:
         self._launch = launch
-        self._clock = AwakeClock()
+        self._hang_seconds = hang_seconds
+        self._pending: set[WorkerId] = set()
+        self._pending_since = awake_time()
         self.allowance = RestartAllowance()
         self._wanted: set[WorkerId] = set()
         self.members: dict[WorkerId, Member] = {}
@@ -49,7 +51,23 @@ class Crew:
                 member.leaving = True  # it first hands in what it has played
         for worker in wanted:
             if worker not in self.members:
-                self.members[worker] = Member(worker, self._launch(worker), self._clock.now())
+                handle = self._launch(worker)
+                self.members[worker] = Member(worker, handle, awake_time(), self._hang_seconds)
+
+    def check_starts(self, patience: float, lacks_room: bool) -> None:
+        """Ray tries for ever to start a process that fails before it has registered."""
+        pending, now = self.pending(), awake_time()
+        if lacks_room or not pending or not self._pending or self._pending - pending:
+            self._pending_since = now
+        self._pending = pending
+        if now - self._pending_since <= patience:
+            return
+        names = ", ".join(map(str, sorted(pending, reverse=True)[:4]))
+        problem = f"Ray did not start {names} within {patience:g} s; its raylet.err log may say why"
+        if not {"actor", "replay", "learner"} <= {w.role for w in self.members.keys() - pending}:
+            raise FlapxError(problem)
+        log.warning("%s", problem)
+        self._pending_since = float("inf")  # until the next change
 
     def stop_replacing(self) -> None:
         self._wanted = set()
@@ -65,7 +83,7 @@ class Crew:
             self.dismiss(member)
 
     def listen(self, timeout: float) -> list[Heartbeat]:
-        now = self._clock.now()
+        now = awake_time()
         crowded = min(len(self.members) / ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS)
         for member in self.members.values():
             seconds = max(POLL_SECONDS, crowded if member.id.role == "actor" else 0)
@@ -82,7 +100,7 @@ class Crew:
             members = [self.members[worker] for worker in workers if worker in self.members]
             for member in members:
                 if member.poll is None:
-                    member.send_poll(self._clock.now(), self.hub)
+                    member.send_poll(awake_time(), self.hub)
             heartbeats += self._gather(members, timeout)
             workers = [member.id for member in members if member.poll is None]  # who answered
         return heartbeats
@@ -90,28 +108,28 @@ class Crew:
     def _gather(self, members: list[Member], timeout: float) -> list[Heartbeat]:
         polls = [member.poll for member in members if member.poll is not None]
         answered = set(ray.wait(polls, num_returns=len(polls), timeout=timeout)[0])
-        now, heartbeats = self._clock.now(), []
+        now, heartbeats = awake_time(), []
         for member in members:
             news = member.read_poll(now) if member.poll in answered else member.check_for_hang(now)
             if isinstance(news, Failure):
-                self._lose(member, news, now)
+                self._lose(member, news)
             elif news is not None:
                 heartbeats.append(news)
                 if isinstance(news.report, ActorReport) and news.report.gone:
                     self.dismiss(member)
         return heartbeats
 
-    def _lose(self, member: Member, failure: Failure, now: float) -> None:
+    def _lose(self, member: Member, failure: Failure) -> None:
         """The next `reconcile` launches its replacement."""
         self.dismiss(member)
-        if isinstance(failure.error, RayTaskError) and isinstance(failure.error.cause, FlapxError):
-            raise failure.error.cause
+        cause = failure.error.cause if isinstance(failure.error, RayTaskError) else None
+        if isinstance(cause, FlapxError) and not isinstance(cause, EnvFailure):
+            raise cause
         if failure.error is not None:
             log.debug("%s", failure.error)
         if member.id not in self._wanted:
             return
-        worked = 0.0 if member.running_since is None else now - member.running_since
-        if streak := self.allowance.spend(member.id, failure.error is not None, worked):
+        if streak := self.allowance.spend(member.id, failure.kind, member.worked_seconds):
             raise FlapxError(f"{member.id} failed {streak} times in a row; it {failure.summary}")
         log.warning("%s %s; starting a new one", member.id, failure.summary)
         self.restarts[member.id.role] += 1

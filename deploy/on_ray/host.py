@@ -70,6 +70,8 @@ class Host:
                 task(*arguments)
             except Exception as error:
                 self._error = error
+            except BaseException as error:  # such as sys.exit() in a user's own function
+                self._error = RuntimeError(f"the worker was ended by {error!r}")
             else:
                 self._submit(self._work)
 

@@ -13,7 +13,9 @@ from ray.exceptions import (
     RayTaskError,
 )
 
-from common.errors import last_line
+from actors.envs.calls import describe_hang
+from common.errors import EnvFailure, last_line
+from deploy.on_ray.allowance import FailureKind
 from deploy.on_ray.pulse import Pulse
 from deploy.runtime import REPLAY, Heartbeat, WorkerId, WorkerInfo
 
@@ -27,12 +29,14 @@ log = logging.getLogger("flapx")
 @dataclass(frozen=True)
 class Failure:
     summary: str
+    kind: FailureKind = "death"
     error: Exception | None = None
-    """Set if the worker itself went wrong; None if it was killed, hung or lost its node."""
 
 
 class Member:
-    def __init__(self, worker: WorkerId, handle: ActorHandle, now: float) -> None:
+    def __init__(
+        self, worker: WorkerId, handle: ActorHandle, now: float, hang_seconds: float
+    ) -> None:
         self.id = worker
         self.handle = handle
         self.poll: ray.ObjectRef | None = None
@@ -42,11 +46,17 @@ class Member:
         self.hub: ActorHandle | None = None
         """The one that it was last told of."""
         self._pulse: Pulse | None = None
-        self._answered_at = self._reported_at = now
+        self._hang_seconds = hang_seconds
+        self._answered_at = self._reported_at = self._stepped_at = self._env_call_began = now
 
     @property
     def running(self) -> bool:
         return self.running_since is not None
+
+    @property
+    def worked_seconds(self) -> float:
+        """Up to its last report, so that the time in a hang does not count."""
+        return 0.0 if self.running_since is None else self._reported_at - self.running_since
 
     @property
     def info(self) -> WorkerInfo:
@@ -72,7 +82,13 @@ class Member:
             self._reported_at = now
         if pulse.heartbeat is not None and not self.running:
             self.running_since = now
+        if self._pulse is None or pulse.env_call is None or pulse.env_call != self._pulse.env_call:
+            self._env_call_began = now
+        if pulse.env_call is not None:  # many slow calls can make one long step
+            self._stepped_at = now
         self._pulse, self._answered_at = pulse, now
+        if now - self._env_call_began > self._hang_seconds:
+            return Failure(f"has an environment that {describe_hang(self._hang_seconds)}", "hang")
         return pulse.heartbeat
 
     def check_for_hang(self, now: float) -> Failure | None:
@@ -81,19 +97,21 @@ class Member:
         patience = HANG_SECONDS if self.running else START_HANG_SECONDS
         if now - self._answered_at > patience:
             return Failure(f"did not answer for {patience:.0f} s")
-        if now - self._reported_at > STUCK_SECONDS:
+        if now - max(self._reported_at, self._stepped_at) > STUCK_SECONDS:
             return Failure(f"has not finished a step for {STUCK_SECONDS:.0f} s")
         return None
 
 
 def _explain(error: RayError) -> Failure:
+    if isinstance(error, RayTaskError) and isinstance(error.cause, EnvFailure):
+        return Failure(f"failed: {error.cause}", "error", error)
     if isinstance(error, RayTaskError):
-        return Failure(f"raised {type(error.cause).__name__}: {error.cause}", error)
+        return Failure(f"raised {type(error.cause).__name__}: {error.cause}", "error", error)
     if isinstance(error, ActorDiedError) and error.actor_init_failed:
-        return Failure(f"could not start: {last_line(error)}", error)
+        return Failure(f"could not start: {last_line(error)}", "error", error)
     if isinstance(error, OutOfMemoryError):
-        return Failure("was killed by Ray because its machine ran out of memory", error)
+        return Failure("was killed by Ray because its machine ran out of memory", "error", error)
     if isinstance(error, ActorDiedError):
         log.debug("%s", error)
         return Failure("died")
-    return Failure(f"failed: {last_line(error)}", error)
+    return Failure(f"failed: {last_line(error)}", "error", error)

@@ -10,9 +10,10 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from common.config import Config
 from common.errors import FlapxError
-from deploy.driving.clock import AwakeClock
+from deploy.driving.clock import awake_time
 from deploy.runtime import WorkerId
 
+START_SECONDS = 60.0
 QUIET_SECONDS = 3.0
 ACTOR_QUIET_SECONDS = 15.0  # one that has room is pending too, until its process has started
 log = logging.getLogger("flapx")
@@ -21,14 +22,16 @@ log = logging.getLogger("flapx")
 class Placement(Protocol):
     cores: int | None
     """If all workers share one machine."""
+    start_seconds: float
+    """How long a worker that has room may take to come up."""
 
     def has_room_for_learner(self) -> bool: ...
 
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
         """`pending` are those that have been launched, and not yet placed."""
 
-    def review(self, actors: int, pending: set[WorkerId]) -> None:
-        """Tells of workers that find no room, and ends a run that cannot get going."""
+    def review(self, actors: int, pending: set[WorkerId]) -> bool:
+        """Whether some workers find no room. It warns, or ends a run that cannot get going."""
 
 
 class SharedCores:
@@ -36,6 +39,7 @@ class SharedCores:
 
     def __init__(self, cores: int | None) -> None:
         self.cores = cores
+        self.start_seconds = START_SECONDS
 
     def has_room_for_learner(self) -> bool:
         return True
@@ -43,8 +47,8 @@ class SharedCores:
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
         return {"num_cpus": 0}
 
-    def review(self, actors: int, pending: set[WorkerId]) -> None:
-        pass
+    def review(self, actors: int, pending: set[WorkerId]) -> bool:
+        return False
 
 
 class ReservedCores:
@@ -55,6 +59,8 @@ class ReservedCores:
 
     def __init__(self, config: Config, preferred_node: str | None) -> None:
         self._config = config.cluster
+        # A node may first have to install the job's packages.
+        self.start_seconds = max(START_SECONDS, config.cluster.wait_seconds)
         self._cpus, self._gpus = config.learner.cpus, int(config.learner.device == "cuda")
         self._group = placement_group(
             [{"CPU": self._cpus, "GPU": self._gpus}],
@@ -62,7 +68,6 @@ class ReservedCores:
             _soft_target_node_id=preferred_node,
         )
         self._learner_node: str | None = None
-        self._clock = AwakeClock()
         self._lack: tuple[str, float] | None = None
         """What has found no room, and since when."""
         self._told = self._had_actors = False
@@ -98,8 +103,8 @@ class ReservedCores:
             options["fallback_strategy"] = [{"label_selector": {}}]
         return options
 
-    def review(self, actors: int, pending: set[WorkerId]) -> None:
-        waiting, now = sum(worker.role == "actor" for worker in pending), self._clock.now()
+    def review(self, actors: int, pending: set[WorkerId]) -> bool:
+        waiting, now = sum(worker.role == "actor" for worker in pending), awake_time()
         self._had_actors |= self._learner_node is not None and waiting < actors
         if self._learner_node is None:
             need = f"the learner needs {self._cpus} CPU{' and 1 GPU' * self._gpus} on one node"
@@ -108,7 +113,7 @@ class ReservedCores:
             need = f"{waiting} of {actors} actors need {self._config.actor_cpus:g} CPU each"
         else:
             self._lack = None
-            return
+            return False
         if self._lack is None or self._lack[0] != need:
             self._lack, self._told = (need, now), False
         # With some actors a run goes on, and one that has lost them all only pauses.
@@ -123,6 +128,7 @@ class ReservedCores:
             self._told = True
             limit = f" for up to {patience:g} s" * fatal
             log.warning("%s, but %s; waiting%s for it to grow", need, describe_cluster(), limit)
+        return True
 
 
 def describe_cluster() -> str:

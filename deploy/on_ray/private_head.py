@@ -17,6 +17,7 @@ from pathlib import Path
 
 from common import SOURCE_ROOT
 from common.errors import FlapxError, last_line
+from deploy.on_ray import HOME_VARIABLES, TRUE_HOME
 
 OBJECT_STORE_BYTES = 512 * 2**20  # only messages in flight live there
 LOG_FILE_BYTES = 4 * 2**20  # by default Ray would keep gigabytes of its own logs over a week
@@ -79,15 +80,18 @@ def serve() -> None:
     import psutil
     import ray
 
+    from deploy.hosting.machine import usable_cores
+
     os.chdir(sys.argv[1])  # the driver's, where a user's own environment looks for its files
     with tempfile.TemporaryDirectory(prefix="flapx-", ignore_cleanup_errors=True) as home:
         # Without this file in its home, a head asks metadata servers which cloud it is on.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        with suppress(RuntimeError):  # the user has no home
-            os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
-        os.environ |= {"PYTHONUSERBASE": site.getuserbase(), "HOME": home, "USERPROFILE": home}
+        os.environ["PYTHONUSERBASE"] = site.getuserbase()
+        for name in HOME_VARIABLES:
+            os.environ |= {TRUE_HOME + name: os.environ.get(name, ""), name: home}
         context = ray.init(
             address="local",
+            num_cpus=usable_cores(),
             include_dashboard=False,
             object_store_memory=OBJECT_STORE_BYTES,
             logging_level=logging.ERROR,

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import ray
 
+from actors.envs.calls import EnvCall
 from deploy.runtime import Heartbeat
 
 
@@ -13,7 +14,11 @@ class Pulse(NamedTuple):
     node: str
     heartbeat: Heartbeat | None
     """None while the worker is starting, or is in a long step."""
+    env_call: int | None
+    """The number of the call into an environment that is under way."""
 
     @classmethod
     def here(cls, heartbeat: Heartbeat | None) -> Self:
-        return cls(os.getpid(), ray.get_runtime_context().get_node_id(), heartbeat)
+        return cls(
+            os.getpid(), ray.get_runtime_context().get_node_id(), heartbeat, EnvCall.under_way
+        )

@@ -12,9 +12,12 @@ from ray.actor import ActorHandle, ActorMethod
 from ray.exceptions import RayError, RayTaskError
 
 from common.config import Config
+from common.errors import FlapxError
 from common.spec import Spec
+from deploy.driving.clock import awake_time
 from deploy.hosting.background import Background
 from deploy.hosting.workers import Blueprint, worker_ids
+from deploy.on_ray.connection import LivenessProbe
 from deploy.on_ray.crew import Crew
 from deploy.on_ray.host import Host
 from deploy.on_ray.hub import Hub
@@ -46,7 +49,8 @@ class RayRuntime:
         self._config = config
         self._spec = spec
         self._placement = placement
-        self._crew = Crew(self._launch)
+        self._crew = Crew(self._launch, config.actor.hang_seconds)
+        self._liveness = LivenessProbe()
         self._restoring: Future[None] | None = None
         self.actors = config.actors or 1
         self.restarts = self._crew.restarts
@@ -61,11 +65,13 @@ class RayRuntime:
         self._origins = origins
 
     def advance(self) -> list[Heartbeat]:
+        self._liveness.check()
         if self._placement.has_room_for_learner():
             self._crew.reconcile(self._wanted())
         else:  # actors are of no use without it, and may be in its way
             self._crew.dismiss_all("actor")
-        self._placement.review(self.actors, self._crew.pending())
+        lacks_room = self._placement.review(self.actors, self._crew.pending())
+        self._crew.check_starts(self._placement.start_seconds, lacks_room)
         self._connect_once_restored()
         time.sleep(TICK_SECONDS)
         return self._crew.listen(timeout=0.02)
@@ -82,17 +88,32 @@ class RayRuntime:
         heartbeats = self._crew.last_words([member.id for member in hosts], HALT_SECONDS)
         return heartbeats + self._crew.last_words(list(placed & {REPLAY}), HALT_SECONDS)
 
-    def judge_last(self, should_stop: Callable[[], bool]) -> list[Heartbeat]:
+    def judge_last(self, seconds: float, should_stop: Callable[[], bool]) -> bool:
+        if EVALUATOR not in self._wanted():
+            return True
         learner, evaluator = self._crew.running(LEARNER), self._crew.running(EVALUATOR)
         if learner is None or evaluator is None:
-            return []
-        judged = evaluator.handle.ask.remote("judge_last", learner.handle.ask.remote("weights"))
-        heartbeats = []
+            raise Unavailable(f"the {'evaluator' if learner else 'learner'} was not running")
+        weights = learner.handle.ask.remote("weights")
+        judged = evaluator.handle.ask.remote("judge_last", weights, seconds)
+        deadline = awake_time() + seconds + HALT_SECONDS
         while not ray.wait([judged], timeout=TICK_SECONDS)[0]:
-            heartbeats += self._crew.listen(timeout=0)
-            if should_stop():
-                return heartbeats
-        return heartbeats + self._crew.last_words([EVALUATOR], HALT_SECONDS)
+            self._liveness.check()
+            if should_stop() or awake_time() > deadline:
+                self._crew.dismiss(evaluator)
+                return False
+        try:
+            return ray.get(judged)
+        except RayError as error:
+            cause = error.cause if isinstance(error, RayTaskError) else error
+            if isinstance(cause, RayError):
+                raise Unavailable("a worker was lost") from error
+            if isinstance(cause, FlapxError):
+                raise cause from error
+            raise FlapxError(f"the evaluator raised {type(cause).__name__}: {cause}") from error
+
+    def last_evaluations(self) -> list[Heartbeat]:
+        return self._crew.last_words([EVALUATOR], HALT_SECONDS)
 
     def workers(self) -> list[WorkerInfo]:
         infos = {worker: WorkerInfo(*worker, "pending", None, None) for worker in self._wanted()}

@@ -17,7 +17,7 @@ class RayShelf:
 
     @classmethod
     def of(cls, run: Folder) -> Self:
-        return cls(hashlib.sha256(str(run).encode()).hexdigest() + "/")
+        return cls(hashlib.sha256(str(run).encode(errors="surrogateescape")).hexdigest() + "/")
 
     def __truediv__(self, name: str) -> Self:
         return type(self)(f"{self.prefix}{name}/")

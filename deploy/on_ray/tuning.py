@@ -52,7 +52,7 @@ def tune_trials(ledger: Ledger, venue: Venue, display: SweepDisplay, stop: StopS
         )
         return {
             "name": trial.name,
-            "order": order.model_dump_json(),
+            "order": order,
             "shelf": shelf.prefix,
             "resources": _reservation(trial, venue, nodes),
         }
@@ -100,7 +100,7 @@ class TrialProcess(tune.Trainable):
         return tune.PlacementGroupFactory([config["resources"]])
 
     def step(self) -> dict[str, Any]:
-        order = Order.model_validate_json(self.config["order"])
+        order = self.config["order"]
         if refusal := why_unreachable(order):
             return {"done": True, "refusal": refusal}
         shelf = RayShelf(self.config["shelf"])

@@ -53,7 +53,7 @@ def draw(
 
     notes = {
         "Line: the median over seeds. Band: lowest to highest.": any(g.runs[1:] for g in groups),
-        "▲ No death, so a lower bound.": any(
+        "▲ No death in so many pipes.": any(
             line.get_marker() == "^" for axes in grid for line in axes.lines
         ),
         f"Episodes are sampled, down to 1 in {stride:,}.": stride > 1,

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from common import settings
+from common import layers, settings
 from common.config import Config
 from common.errors import InputError
 from deploy.plots.runs import Run
 
 # The seed, and what changes nothing that a run learns.
-INCIDENTAL = ("seed", "metrics_", "checkpoint.", "cluster.", "replay.save")
+INCIDENTAL = ("seed", "metrics_", "checkpoint.", "cluster.", "replay.save", "actor.hang_seconds")
 
 
 class Group(NamedTuple):
@@ -19,11 +19,11 @@ class Group(NamedTuple):
     runs: list[Run]
 
 
-def spell(layer: settings.Layer) -> str:
+def spell(layer: layers.Layer) -> str:
     return ", ".join(f"{name}={settings.spell_value(value)}" for name, value in layer.items())
 
 
-def essentials(layer: settings.Layer) -> settings.Layer:
+def essentials(layer: layers.Layer) -> layers.Layer:
     return {name: value for name, value in layer.items() if not name.startswith(INCIDENTAL)}
 
 
@@ -52,27 +52,27 @@ def by_settings(runs: Sequence[Run]) -> list[Group]:
     return [Group(label(*pair), pair[0]) for pair in zip(groups, differences, strict=True)]
 
 
-def _essentials(config: Config) -> settings.Layer:
+def _essentials(config: Config) -> layers.Layer:
     return essentials(settings.as_layer(config))
 
 
 def _differences(configs: list[Config]) -> list[str]:
     """Two presets differ in dozens of settings, for which their names stand."""
-    layers = [_essentials(config) for config in configs]
+    tables = [_essentials(config) for config in configs]
     presets = [_preset(config.preset, config.env.id) for config in configs]
 
     def tells_apart(name: str) -> bool:
-        values = [layer.get(name) for layer in layers]
+        values = [table.get(name) for table in tables]
         if all(value == values[0] for value in values):
             return False
         return name in ("preset", "env.id") or values != [preset.get(name) for preset in presets]
 
     shown = [name for name, _ in settings.setting_fields() if tells_apart(name)]
-    return [spell({name: layer[name] for name in shown if name in layer}) for layer in layers]
+    return [spell({name: table[name] for name in shown if name in table}) for table in tables]
 
 
 @cache
-def _preset(name: str, env_id: str) -> settings.Layer:
+def _preset(name: str, env_id: str) -> layers.Layer:
     try:
         return _essentials(settings.from_preset({"preset": name, "env.id": env_id}))
     except InputError:  # it is gone, or the run changed it to suit its environment

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
@@ -91,7 +91,9 @@ class Plotter:
     def _say(self, line: str) -> None:
         if line not in self._said:
             self._said.add(line)
-            print(line, file=sys.stderr if line.startswith("warning") else sys.stdout, flush=True)
+            stream = sys.stderr if line.startswith("warning") else sys.stdout
+            with suppress(BrokenPipeError):  # the other files are still wanted
+                print(line, file=stream, flush=True)
 
 
 @contextmanager

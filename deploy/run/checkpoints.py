@@ -14,7 +14,7 @@ from common import checkpoint, settings
 from common.checkpoint import AGENT, LEARNER, RESUMABLE, Checkpoint, Kind, Manifest, Name
 from common.config import Config
 from common.errors import InputError
-from common.messages import Counts
+from common.messages import Counts, Weights, WeightsId
 from common.reports import Best
 from common.storage import Folder
 from deploy.run import fixed
@@ -33,7 +33,7 @@ class Resumed:
     counts: Counts = field(default_factory=Counts)
     learner: dict[str, Any] | None = None
     history: History = field(default_factory=History)
-    best: Manifest | None = None
+    best: Best | None = None
 
 
 def load(run: Folder, name: str, config: Config) -> Resumed:
@@ -47,6 +47,7 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
             manifest, history = source.manifest, History(source.read(HISTORY))
         except ValueError as error:
             raise checkpoint.Damaged(f"{source.folder}/{HISTORY} is not a history") from error
+        history = _with_last_evaluation(history, run)
         resumed = Resumed(manifest.seconds, manifest.counts, source.load(LEARNER), history)
         _require_of_this_run(source, config)
         log.info(
@@ -54,9 +55,14 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
         )
         return resumed
 
-    def read_best(source: Checkpoint) -> Manifest:
+    def read_best(source: Checkpoint) -> Best:
         _require_of_this_run(source, config)
-        return source.manifest
+        manifest, tensors = source.manifest, source.load(AGENT)["weights"]
+        if manifest.skill is None:
+            raise checkpoint.Damaged(f"checkpoint {source.folder} is damaged: it has no score")
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+        weights = Weights(WeightsId(0, manifest.updates), manifest.counts.decisions, arrays)
+        return Best(weights, manifest.skill)
 
     if name == "newest" and not checkpoint.committed(run, RESUMABLE):
         log.info("this run has no checkpoint yet, so it starts from the beginning")
@@ -69,6 +75,15 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
         except checkpoint.Damaged as error:
             log.warning("%s; the best agent will be chosen anew", error)
     return resumed
+
+
+def _with_last_evaluation(saved: History, run: Folder) -> History:
+    """A run's last evaluation comes after its final checkpoint, so only its own history has it."""
+    with suppress(FileNotFoundError, ValueError):
+        latest = History(run.read(HISTORY))
+        if latest["progress"].to_record() == saved["progress"].to_record():
+            return latest
+    return saved
 
 
 def _require_of_this_run(source: Checkpoint, config: Config) -> None:
@@ -122,10 +137,16 @@ class CheckpointWriter:
             counts=counts,
             updates=best.weights.id.version,
             skill=best.skill,
-            record=best.record,
         )
         weights = {name: torch.tensor(array) for name, array in best.weights.arrays.items()}
         return self._commit("best", manifest, {AGENT: self._agent(weights)})
+
+    def forget_missing(self) -> set[str]:
+        """Forgets the checkpoints that someone else has removed. Returns the kinds that remain."""
+        present = (self._run / "checkpoints").names()
+        self._held = {name: saved for name, saved in self._held.items() if name in present}
+        self.inventory = self._take_inventory()
+        return {name.rpartition("-")[2] for name in self._held}
 
     def _agent(self, weights: dict[str, torch.Tensor]) -> bytes:
         config, spec = settings.as_layer(self._config), asdict(game_spec(self._config))
@@ -158,10 +179,10 @@ class CheckpointWriter:
                 self._unremovable.add(old)
 
     def _remove(self, name: str) -> None:
-        # The manifest goes first, so that what a crash leaves is not taken for a checkpoint.
-        (self._run / "checkpoints" / name).remove(checkpoint.MANIFEST)
         self._held.pop(name, None)
-        (self._run / "checkpoints").remove(name)
+        # The manifest goes first, so that what a crash leaves is not taken for a checkpoint.
+        files = checkpoint.MANIFEST, AGENT, LEARNER, HISTORY
+        (self._run / "checkpoints").remove_folder(name, files)
 
     def _take_inventory(self) -> Inventory:
         manifests = self._held.values()

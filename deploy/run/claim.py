@@ -19,8 +19,9 @@ import psutil
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from common.errors import FlapxError, InputError
-from common.storage import PARTIAL_SUFFIX, Folder
+from common.storage import PARTIAL_FILE, Folder
 
+FILE_PATTERN = r"\d{6}\.json"
 RENEW_SECONDS = 2.0
 EXPIRY_SECONDS = 20.0
 
@@ -67,13 +68,13 @@ def _file(number: int) -> str:
 
 
 def newest_number(run: Folder) -> int:
-    stems = (name.removesuffix(".json") for name in (run / "claims").names())
-    return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
+    names = (run / "claims").names(FILE_PATTERN)
+    return max((int(name.removesuffix(".json")) for name in names), default=0)
 
 
 def is_unused(folder: Folder) -> bool:
     """Empty, but for what a driver leaves if it dies at once."""
-    return all(name == "claims" or name.endswith(PARTIAL_SUFFIX) for name in folder.names())
+    return folder.names() == folder.names(f"claims|{PARTIAL_FILE}")
 
 
 def holder(run: Folder, number: int) -> Holder | None:
@@ -85,8 +86,10 @@ def holder(run: Folder, number: int) -> Holder | None:
 
 
 class Claim:
-    def __init__(self, run: Folder) -> None:
+    def __init__(self, run: Folder, last_start: int = 0) -> None:
+        """Its number is above `last_start` too, in case the earlier claims are missing."""
         self._run = run
+        self._last_start = last_start
         self._holder = Holder.this_process()
         self._leaving = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
@@ -114,13 +117,13 @@ class Claim:
         previous = newest_number(self._run)
         if previous:
             self._outwait(previous)
-        self.start = previous + 1
+        self.start = max(previous, self._last_start) + 1
         try:
             (self._run / "claims").write(_file(self.start), self._renewed(), exclusive=True)
         except FileExistsError as error:
             raise InputError(f"{self._run} has just been taken by another driver") from error
         claims = self.folder / "claims"
-        for name in claims.names():
+        for name in claims.names(FILE_PATTERN):
             if name < _file(self.start):
                 claims.remove(name)
         self._run.remove_partial_files()

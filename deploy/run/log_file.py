@@ -5,6 +5,7 @@ from collections import deque
 
 from common.storage import Folder
 
+FILE_PATTERN = r"(\d{6})\.log"
 MESSAGES_KEPT, LONGEST_MESSAGE, STARTS_KEPT = 2000, 8000, 20
 
 
@@ -27,5 +28,5 @@ class LogFile(logging.Handler):
         if text != self._saved:
             self._folder.write(self._file, text.encode(errors="backslashreplace"))
             self._saved = text
-            for name in self._folder.names()[:-STARTS_KEPT]:
+            for name in self._folder.names(FILE_PATTERN)[:-STARTS_KEPT]:
                 self._folder.remove(name)

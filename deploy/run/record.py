@@ -1,11 +1,14 @@
 """run.json and config.toml: a run's settings, and the code that each of its starts ran."""
 
 import hashlib
+import json
 import platform
+import re
 import subprocess
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomli_w
 from pydantic import PositiveInt, ValidationError
@@ -14,14 +17,19 @@ from common import PACKAGES, SOURCE_ROOT, VERSION, settings
 from common.config import Config
 from common.errors import InputError
 from common.formats import FORMAT, Versioned
-from common.storage import Folder
+from common.storage import PARTIAL_FILE, Folder
 from deploy.run.claim import is_unused
-
-if TYPE_CHECKING:
-    from deploy.plan import Plan
 
 FILE = "run.json"
 STARTS_KEPT = 100
+NUMBERED_BY_START = {
+    "checkpoints": r"(\d{3,6})-\d+-(?:periodic|final|best)",
+    "logs": r"(\d{6})\.log",
+    "replay": r"index-(\d{6})\.json",
+}
+BOOKKEEPING = (
+    r"run\.json|config\.toml|status\.json|history\.msgpack|checkpoints|claims|logs|requests"
+)
 
 
 class RunRecord(Versioned):
@@ -48,29 +56,57 @@ def read(run: Folder) -> RunRecord:
     return stored
 
 
-def require_vacant(run: Folder) -> None:
+def last_start(run: Folder) -> int:
+    """The highest start number that any of the run's files bears."""
+    numbers = [
+        int(re.findall(pattern, name)[0])
+        for folder, pattern in NUMBERED_BY_START.items()
+        for name in (run / folder).names(pattern)
+    ]
     if exists(run):
+        numbers += [start["start"] for start in read(run).starts if type(start.get("start")) is int]
+    return max(numbers, default=0)
+
+
+def last_status(run: Folder) -> dict[str, Any]:
+    """As the driver wrote it; empty if there is none."""
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        return dict(json.loads(run.read("status.json")))
+    return {}
+
+
+def never_saved(run: Folder) -> bool:
+    """Whether it holds only what a start leaves that fails before its first checkpoint."""
+    return (
+        run.names() == run.names(f"{BOOKKEEPING}|{PARTIAL_FILE}")
+        and not (run / "checkpoints").names()
+        and not last_status(run).get("checkpoints")
+    )
+
+
+def require_vacant(run: Folder) -> None:
+    if not exists(run):
+        if not is_unused(run):
+            raise InputError(f"{run} is not empty; choose another --run-dir")
+    elif never_saved(run):
+        read(run)  # which refuses another program's file of that name
+    else:
         raise InputError(f"{run} already holds a run; add --resume, or choose another --run-dir")
-    if not is_unused(run):
-        raise InputError(f"{run} is not empty; choose another --run-dir")
 
 
-def write(run: Folder, plan: Plan, resolved: Config, start: int) -> None:
-    this_start = {"start": start, "resume": plan.resume} | _describe_code()
+def with_new_start(
+    run: Folder, requested: Config, scaled_to: int | None, start: int, resume: str | None
+) -> RunRecord:
+    this_start = {"start": start, "resume": resume} | _describe_code()
     starts = [*(read(run).starts if exists(run) else []), this_start][-STARTS_KEPT:]
-    requested = settings.as_layer(plan.config)
-    _write(run, RunRecord(settings=requested, scaled_to=plan.scaled_to, starts=starts), resolved)
+    return RunRecord(settings=settings.as_layer(requested), scaled_to=scaled_to, starts=starts)
 
 
-def set_actors(run: Folder, resolved: Config, actors: int | None) -> None:
-    stored = read(run).model_copy(update={"scaled_to": actors})
-    _write(run, stored, resolved.model_copy(update={"actors": actors}))
-
-
-def _write(run: Folder, stored: RunRecord, resolved: Config) -> None:
+def write(run: Folder, stored: RunRecord, resolved: Config) -> None:
     run.write(FILE, stored.model_dump_json(indent=2).encode())
+    table = resolved.model_copy(update={"actors": stored.scaled_to or resolved.actors}).as_table()
     header = "# What this run last used. To change a setting, give it with --resume.\n"
-    run.write("config.toml", (header + tomli_w.dumps(resolved.as_table())).encode())
+    run.write("config.toml", (header + tomli_w.dumps(table)).encode())
 
 
 def _describe_code() -> dict[str, Any]:

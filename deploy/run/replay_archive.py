@@ -9,6 +9,9 @@ from common.formats import FORMAT, Checksum, Versioned
 from common.storage import Folder
 from replay.snapshots import Page
 
+INDEX_PATTERN = r"index-(\d{6})\.json"
+PAGE_PATTERN = r"\d{12,}-[0-9a-f]{12}\.msgpack"
+
 log = logging.getLogger("flapx")
 
 
@@ -43,7 +46,7 @@ class ReplayArchive:
         Returns how many.
         """
         self._pages = []
-        if not (indexes := [name for name in self._folder.names() if name.startswith("index-")]):
+        if not (indexes := self._folder.names(INDEX_PATTERN)):
             return 0
         try:
             for page in Index.parse(self._folder.read(indexes[-1]), self._folder).pages:
@@ -58,6 +61,8 @@ class ReplayArchive:
     def save(self, export: Callable[[int], Page | None]) -> None:
         """Writes the pages that are new since last time, and drops those that replay has."""
         pages, goal, earlier_files = self._pages.copy(), None, self._folder.names()
+        if not {page.file for page in pages} <= set(earlier_files):  # someone has removed them
+            pages = []
         try:
             while page := export(pages[-1].end if pages else 0):
                 saved = SavedPage(
@@ -73,11 +78,11 @@ class ReplayArchive:
         except OSError:  # on a full disk, leave the room to checkpoints
             self._remove_all_but(earlier_files)
             raise
-        if pages != self._pages:
+        if pages != self._pages or (pages and self._index not in earlier_files):
             self._folder.write(self._index, Index(pages=pages).model_dump_json().encode())
             self._pages = pages
             self._remove_all_but([self._index, *(page.file for page in pages)])
 
     def _remove_all_but(self, files: list[str]) -> None:
-        for name in set(self._folder.names()) - set(files):
+        for name in set(self._folder.names(f"{INDEX_PATTERN}|{PAGE_PATTERN}")) - set(files):
             self._folder.remove(name)

@@ -35,7 +35,7 @@ def _draw_league(axes: Axes, league: Sequence[Standing]) -> None:
     canvas.tidy(axes)
     key = "● a seed    | the median"
     if any(is_lower_bound(outcome) for standing in league for _, outcome in standing.seeds):
-        key += "    ▶ no death, so a lower bound"
+        key += "    ▶ no death in so many pipes"
     axes.set(xlabel=key, ylim=(len(league) - 0.5, -0.5))
     title = axes.set_title("", loc="left", fontsize="medium", fontweight="bold")
     canvas.set_plain_text(title, f"Greedy play on fresh seeds: {league[0].measure}", 80)

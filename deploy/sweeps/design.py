@@ -10,11 +10,11 @@ from random import Random
 from typing import NamedTuple
 
 from actors.envs.observations import game_spec
-from common import settings
+from common import layers, settings
 from common.config import Config
 from common.errors import InputError
+from common.layers import Layer
 from common.plugins import is_own
-from common.settings import Layer
 from deploy.hosting.footprint import Work, estimate_work
 from deploy.hosting.machine import replay_bytes
 from deploy.plan import with_suitable_preset
@@ -81,7 +81,7 @@ def _points(sweep: SweepFile) -> Iterator[tuple[str, Layer]]:
 def _variant(sweep: SweepFile, case: str, searched: Layer) -> Variant:
     label = ": ".join(filter(None, [case, spell(searched)]))
     varied = sweep.cases[case] | searched
-    given = settings.merge(sweep.base, varied)
+    given = layers.merge(sweep.base, varied)
     if given.get("learner.device", "auto") == "auto":
         given["learner.device"] = "cpu"  # or the result would depend on the node that it met
     try:
@@ -102,5 +102,5 @@ def _variant(sweep: SweepFile, case: str, searched: Layer) -> Variant:
 
 def _key(config: Config) -> str:
     """Without the defaults, so that a new setting in a later flapx does not change it."""
-    table = essentials(settings.flatten(config.model_dump(mode="json", exclude_defaults=True)))
+    table = essentials(settings.from_table(config.model_dump(mode="json", exclude_defaults=True)))
     return hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()[:12]

@@ -12,7 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from common import settings
 from common.config import Count, Section
 from common.errors import InputError
-from common.settings import Layer
+from common.layers import Layer
 from deploy.plots.choices import DEFAULT_PANELS, Axis, PanelName
 from deploy.sweeps.draws import KINDS, Distribution, distribution
 
@@ -158,7 +158,7 @@ def _random(table: Layer) -> dict[str, Distribution]:
 def _cases(tables: Any) -> dict[str, Layer]:
     cases: dict[str, Layer] = {}
     for table in _checked("sweep.cases", list[dict[str, Any]], tables) or [{}]:
-        layer = settings.flatten(table)
+        layer = settings.from_table(table)
         name = layer.pop("name", None)
         if not isinstance(name, str) or not name.strip():
             raise InputError('sweep.cases: each needs a name = "..."')

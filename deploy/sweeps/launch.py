@@ -1,7 +1,7 @@
 """Takes a sweep from its trials to its closing table."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 
 from common.errors import FlapxError
 from common.extras import require
@@ -13,6 +13,7 @@ from deploy.sweeps.display import SweepDisplay
 from deploy.sweeps.file import Scoring, SweepFile
 from deploy.sweeps.ledger import REPORTS, Ledger
 from deploy.sweeps.venue import Venue
+from deploy.watch.terminal import Terminal
 
 
 def preview(trials: Sequence[Trial], scoring: Scoring, venue: Venue) -> None:
@@ -27,12 +28,11 @@ def sweep(trials: Sequence[Trial], file: SweepFile, venue: Venue, retry_failed: 
         ledger.write_index()
         if retry_failed:
             ledger.forget_failures()
-        print(_introduction(ledger, venue), flush=True)
+        Terminal().say(_introduction(ledger, venue))
         if ledger.unfinished:
             _run_unfinished(ledger, venue)
         ledger.write_reports(file.plotting)
-    with suppress(OSError):  # the terminal may be gone
-        print("", ledger.table(), "", _conclusion(ledger, venue), sep="\n", flush=True)
+    Terminal().say(f"\n{ledger.table()}\n\n{_conclusion(ledger, venue)}")
     if len(ledger.failed) == len(trials):
         raise FlapxError(f"every trial {ledger.outcomes[trials[0].name]}")
     return not ledger.unfinished

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 
 from common.formats import FORMAT, Versioned
 from common.skill import Merit
@@ -16,11 +16,21 @@ class Outcome(Versioned):
     format: int = FORMAT
     state: Literal["finished", "diverged", "failed"]
     skill: Merit | None = None
+    summary: str = ""
+    """The score in words, with its interval."""
     scoring: Scoring | None = None
     cause: str = ""
 
+    @field_validator("cause", mode="before")
+    @classmethod
+    def _as_unicode(cls, cause: str) -> str:
+        """It may hold a path whose bytes the locale could not decode."""
+        return str(cause).encode(errors="surrogateescape").decode(errors="replace")
+
     def __str__(self) -> str:
-        return f"failed: {self.cause}" if self.state == "failed" else str(self.skill or self.cause)
+        if self.state == "failed":
+            return f"failed: {self.cause}"
+        return self.summary or str(self.skill or self.cause)
 
 
 def read(run: Folder, scoring: Scoring) -> Outcome | None:

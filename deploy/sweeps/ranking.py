@@ -46,6 +46,11 @@ class Standing:
         return bool(bounds) and min(bounds) <= median_high(self._counted)
 
     @property
+    def order(self) -> tuple[float, ...]:
+        """Higher is better. No death scores the same as one, so it must break the tie."""
+        return self.median is not None, self.median or 0, self.median_is_lower_bound
+
+    @property
     def measure(self) -> str:
         env = self.variant.config.env
         return "pipes per death" if env.is_flappy else f"mean reward in {env.id}"
@@ -67,9 +72,9 @@ def rank(trials: Sequence[Trial], outcomes: Mapping[str, Outcome]) -> list[list[
 
 def _ranked(league: list[Standing]) -> list[Standing]:
     """Equal medians share a rank. Those with no median, or a diverged one, have none."""
-    league.sort(key=lambda standing: (standing.median is None, -(standing.median or 0)))
-    places: dict[float, int] = {}
+    league.sort(key=lambda standing: standing.order, reverse=True)
+    places: dict[tuple[float, ...], int] = {}
     for place, standing in enumerate(league, 1):
-        if (middle := standing.median) is not None and middle > -inf:
-            standing.rank = places.setdefault(middle, place)
+        if standing.median is not None and standing.median > -inf:
+            standing.rank = places.setdefault(standing.order, place)
     return league

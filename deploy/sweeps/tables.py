@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from common import settings
+from common import layers, settings
 from common.settings import spell_value
 from common.skill import Skill
 from deploy.sweeps.outcome import Outcome
@@ -80,11 +80,11 @@ def _outcome_cells(outcome: Outcome | None) -> dict[str, Any]:
     } | (skill._asdict() if isinstance(skill, Skill) else {})
 
 
-def _varied(standings: Sequence[Standing]) -> list[settings.Layer]:
+def _varied(standings: Sequence[Standing]) -> list[layers.Layer]:
     """For each, its value of every setting that the sweep varies."""
     names = dict.fromkeys(name for standing in standings for name in standing.variant.varied)
-    layers = (settings.as_layer(standing.variant.config) for standing in standings)
-    return [{name: layer.get(name) for name in names} for layer in layers]
+    tables = (settings.as_layer(standing.variant.config) for standing in standings)
+    return [{name: table.get(name) for name in names} for table in tables]
 
 
 def _csv(records: Iterable[dict[str, Any]]) -> bytes:

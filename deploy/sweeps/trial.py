@@ -3,9 +3,8 @@
 import socket
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
-
-from pydantic import BaseModel
 
 from common.errors import Diverged, InputError, last_line
 from common.skill import Returns
@@ -19,7 +18,8 @@ from deploy.sweeps.outcome import Outcome
 POLL_SECONDS = 0.3
 
 
-class Order(BaseModel):
+@dataclass(frozen=True)
+class Order:
     """All that a trial needs to know."""
 
     sweep_dir: str
@@ -87,10 +87,11 @@ def _score(run_dir: str, scoring: Scoring, recall: Recall) -> Outcome | None:
     def should_stop(_: object) -> bool:
         return recall.requested or time.monotonic() > deadline
 
-    skill = score(agent, "auto", 0, should_stop, scoring.episodes, scoring.max_pipes).skill
+    result = score(agent, "auto", 0, should_stop, scoring.episodes, scoring.max_pipes)
+    skill = result.skill
     if recall.requested:
         return None
     if isinstance(skill, Returns) and not skill.episodes:
         cause = f"its episodes did not end within sweep.score.seconds ({scoring.seconds:g})"
         return Outcome(state="failed", scoring=scoring, cause=cause)
-    return Outcome(state="finished", skill=skill, scoring=scoring)
+    return Outcome(state="finished", skill=skill, summary=str(result), scoring=scoring)

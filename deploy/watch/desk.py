@@ -3,6 +3,7 @@
 It is a folder: the run directory, and on a cluster also a corner of Ray's own key-value store.
 """
 
+import re
 import time
 from contextlib import suppress
 from typing import Protocol, Self
@@ -15,6 +16,7 @@ from common.storage import Folder
 from deploy.watch.status import ENDED, Status
 
 STATUS = "status.json"
+REQUEST_PATTERN = r"\d+-[0-9a-f]{8}\.json"
 SILENCE_SECONDS = 20.0
 ANSWER_SECONDS = 30.0
 
@@ -51,7 +53,7 @@ class Desk:
         """Takes the requests away; returns the actor count that each asks for."""
         requests = {}
         for name in self._requests.names():
-            if name.endswith(".json"):
+            if re.fullmatch(REQUEST_PATTERN, name):
                 with suppress(FileNotFoundError, ValidationError):
                     requests[name] = ScaleRequest.model_validate_json(
                         self._requests.read(name)
@@ -73,6 +75,8 @@ class Desk:
             raise InputError(
                 f"{STATUS} in {self._shelf} is damaged, or of another flapx"
             ) from error
+        if isinstance(self._shelf, Folder):  # it may have been copied or renamed since
+            status.run = self._shelf.label
         silent = time.time() - status.written_at > SILENCE_SECONDS
         if status.state not in ENDED and (silent or status.driver.is_known_gone):
             return status.model_copy(

@@ -11,7 +11,6 @@ from common.messages import EPISODE
 from common.reports import (
     LEARNER_COUNTERS,
     ActorReport,
-    Best,
     EvaluatorReport,
     LearnerReport,
     ReplayReport,
@@ -52,11 +51,10 @@ class Progress:
         self.stages = dict.fromkeys(ROLES, Totals())
         self.recent_episodes = np.empty(0, EPISODE)
         self.latest_skill: Merit | None = None
-        self.best_skill = resumed.best.skill if resumed.best else None
-        self.record = resumed.best.record if resumed.best else None
-        self.best: Best | None = None
-        """Found since this start."""
+        self.best = resumed.best
         self.first_step_at: float | None = None
+        self.idle_seconds = 0.0
+        """Since a worker last showed progress. They count as training once one does again."""
         self._samples = 0
         self._unrecorded: list[tuple[int, float, float]] = []
         """The updates, mean loss and mean Q of each report since the history's last row."""
@@ -67,6 +65,10 @@ class Progress:
     def trained(self) -> bool:
         """Whether any game has been stepped since this start. The clock runs from then on."""
         return self.first_step_at is not None
+
+    @property
+    def best_skill(self) -> Merit | None:
+        return self.best.skill if self.best else None
 
     @property
     def epsilon(self) -> float | None:
@@ -85,12 +87,16 @@ class Progress:
         return self._moments[0], self._moments[-1]
 
     def absorb(self, heartbeats: list[Heartbeat], now: float, active: bool) -> None:
-        """Only active time counts as training: a run that lacks a worker spends no minutes."""
+        """A run that lacks a worker, or whose workers are stuck, spends no minutes."""
         for heartbeat in heartbeats:
             if isinstance(heartbeat.report, ActorReport):
                 self.first_step_at = self.first_step_at or heartbeat.report.first_step_at
         if self.trained and active:
-            self.seconds += now - self._moments[-1].time
+            self.idle_seconds += now - self._moments[-1].time
+        else:
+            self.idle_seconds = 0.0
+        if any(map(self._shows_progress, heartbeats)):
+            self.seconds, self.idle_seconds = self.seconds + self.idle_seconds, 0.0
         for heartbeat in heartbeats:
             done, total = self._absorb_report(heartbeat), self.stages[heartbeat.worker.role]
             self.stages[heartbeat.worker.role] = Totals(
@@ -121,6 +127,14 @@ class Progress:
             reward=self.recent_mean("reward"),
             weight_lag=self.weight_lag,
         )
+
+    def _shows_progress(self, heartbeat: Heartbeat) -> bool:
+        match report := heartbeat.report:
+            case ActorReport():
+                return report.decisions > 0
+            case LearnerReport():
+                return report.updates > self.learner.updates
+        return False
 
     def _absorb_report(self, heartbeat: Heartbeat) -> int:
         """Returns the items that it adds to its stage's count."""
@@ -178,10 +192,5 @@ class Progress:
                 updates=evaluation.updates,
                 **{"pipes": None, "deaths": None, "reward": None} | figures,
             )
-        if report.best is not None:
-            self.best, self.best_skill, self.record = (
-                report.best,
-                report.best.skill,
-                report.best.record,
-            )
+        self.best = report.best or self.best
         return report.decisions

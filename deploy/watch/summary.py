@@ -35,6 +35,10 @@ def introduction(run_dir: str, config: Config, metrics_url: str) -> str:
     )
 
 
+def after_failure(run_dir: str, train: str) -> str:
+    return f"\nTo go on from the last checkpoint: {train} --run-dir {quote(run_dir)} --resume"
+
+
 def conclusion(run_dir: str, config: Config, progress: Progress, flapx: str, train: str) -> str:
     """Takes the commands with which the user calls flapx and trains."""
     counts, where, finished = progress.counts, quote(run_dir), progress.has_spent(config)

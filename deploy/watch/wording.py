@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from itertools import starmap
 
 from deploy.runtime import Role
 from deploy.watch.status import ENDED, Status
@@ -39,7 +38,7 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """Takes < or > for each column. A line is never wrapped, so it can be copied or searched."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     styles = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
-    return ["  ".join(starmap(format, zip(row, styles, strict=True))).rstrip() for row in rows]
+    return ["  ".join(map(format, row, styles, strict=True)).rstrip() for row in rows]
 
 
 def why_more_actors_cannot_help(status: Status) -> str | None:

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from common import settings
+from common import layers, settings
 from common.errors import InputError
 
 CLEAN = "# réglages\nframes = 1000000\n[replay]\nmin_size = 1000\n[env]\n"
@@ -61,9 +61,9 @@ def test_a_bad_file_is_told_why(read, named):
 
 @pytest.mark.parametrize("gpu", [False, True])
 def test_a_copy_of_a_preset_does_what_the_preset_does(read, gpu):
-    for name in settings.preset_names():
+    for name in layers.preset_names():
         other = {"env.id": "Other-v0"} if name in ("vector", "image") else {}
-        copy = read((settings.PRESETS / f"{name}.toml").read_bytes())
+        copy = read((layers.PRESETS / f"{name}.toml").read_bytes())
         copied = settings.from_preset(copy, other, gpu=gpu).model_copy(update={"preset": name})
         assert copied == settings.from_preset({"preset": name}, other, gpu=gpu)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from common import settings
+from common import layers, settings
 from common.errors import InputError
 from deploy.cli import main
 from deploy.commands import options
@@ -12,7 +12,7 @@ from deploy.commands import options
 NAMES = [name for name, _ in settings.setting_fields()]
 
 
-@pytest.mark.parametrize("preset", settings.preset_names())
+@pytest.mark.parametrize("preset", layers.preset_names())
 def test_every_preset_survives_being_saved(preset):
     other = {"env.id": "Other-v0"} if preset in ("vector", "image") else {}
     config = settings.from_preset({"preset": preset} | other)
