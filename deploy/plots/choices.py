@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 Axis = Literal["frames", "updates", "time"]
-DefaultPanel = Literal["reward", "length", "epsilon", "loss", "evaluation", "throughput"]
+DefaultPanel = Literal["evaluation", "reward", "length", "epsilon", "loss", "throughput"]
 PanelName = Literal[DefaultPanel, "pipes", "total-pipes", "q", "lr", "update-rate"]
 DEFAULT_PANELS, PANEL_NAMES = get_args(DefaultPanel), get_args(PanelName)
 FORMATS = ("png", "svg", "pdf")

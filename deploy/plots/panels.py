@@ -60,12 +60,12 @@ def _panels(window: int) -> list[Panel]:
     mean = f"{window:,}-episode mean"
     greedy_reward = plain("evaluations", "reward")
     return [
-        Panel("reward", f"Episode reward, {mean}", episodes("reward")),
+        Panel("evaluation", "Greedy play: pipes per death", _skill, "symlog", flappy=True),
+        Panel("evaluation", "Greedy play: mean reward", greedy_reward, flappy=False),
+        Panel("reward", f"Reward while exploring, {mean}", episodes("reward")),
         Panel("length", f"Episode length in frames, {mean}", episodes("length")),
         Panel("epsilon", "Epsilon", plain("progress", "epsilon")),
         Panel("loss", f"Loss, mean of {READINGS} readings", _loss, "log"),
-        Panel("evaluation", "Greedy play: pipes per death", _skill, "symlog", flappy=True),
-        Panel("evaluation", "Greedy play: mean reward", greedy_reward, flappy=False),
         Panel("throughput", "Frames per second", partial(_rate, "frames")),
         Panel("pipes", f"Pipes per episode, {mean}", episodes("score"), flappy=True),
         Panel("total-pipes", "Pipes passed in training", _total_pipes, flappy=True),

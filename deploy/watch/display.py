@@ -10,7 +10,6 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from common.config import FLAPPY_BIRD
 from deploy.watch.status import Status
 from deploy.watch.terminal import Terminal
 from deploy.watch.wording import clock_time, number
@@ -19,13 +18,13 @@ PLAIN_LINE_SECONDS = 10  # at first; a week fills under a thousand lines
 
 
 def figures(status: Status) -> dict[str, str]:
-    played = "score" if status.env == FLAPPY_BIRD else "reward"
+    exploring = status.reward if status.score is None else status.score
     return {
         "frames": f"{status.frames:,}",
         "frames/s": f"{status.frames_per_second:,.0f}",
         "updates/s": f"{status.stages['learner'].rate:,.0f}",
-        played: number(getattr(status, played), ",.1f"),
         "epsilon": number(status.epsilon, ".3f"),
+        "exploring": number(exploring, ",.1f"),
         "loss": number(status.loss, ".4g"),
         "left": clock_time(status.seconds_left),
     }
@@ -60,11 +59,12 @@ class Display(logging.Handler):
                 self._live.update(self._panel(status), refresh=True)
         elif status.state != "starting" and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + max(PLAIN_LINE_SECONDS, status.seconds / 100)
-            cells = [f"{name} {value}" for name, value in figures(status).items()]
-            best = number(status.best_skill.value if status.best_skill else None, ",.1f")
-            self._console.say(
-                "  ".join([clock_time(status.seconds), status.state, *cells, f"best {best}"])
-            )
+            skills = {
+                name: number(skill.value if skill else None, ",.1f")
+                for name, skill in (("skill", status.latest_skill), ("best", status.best_skill))
+            }
+            cells = [f"{name} {value}" for name, value in (skills | figures(status)).items()]
+            self._console.say("  ".join([clock_time(status.seconds), status.state, *cells]))
 
     def _panel(self, status: Status) -> RenderableType:
         left = status.seconds_left
@@ -76,5 +76,6 @@ class Display(logging.Handler):
         for name in (cells := figures(status)):
             table.add_column(name, justify="right", min_width=7)
         table.add_row(*cells.values())
+        latest = f"skill now:  {status.latest_skill or 'not judged yet'}"
         best = f"best agent: {status.best_skill or 'not judged yet'}"
-        return Group(heading, table, best, f"bottleneck: {status.bottleneck or '-'}")
+        return Group(heading, latest, best, table, f"bottleneck: {status.bottleneck or '-'}")

@@ -76,7 +76,7 @@ def test_promtool_accepts_the_metrics(pixel_run):
 
 def test_it_prints_only_its_own_lines(pixel_run):
     for line in pixel_run.output.splitlines():
-        assert re.match(r"(run|setup|metrics): |\d+:\d\d  \w+  frames ", line), line
+        assert re.match(r"(run|setup|metrics): |\d+:\d\d  \w+  skill ", line), line
 
 
 def test_a_second_driver_is_refused(pixel_run):

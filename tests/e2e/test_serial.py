@@ -250,7 +250,7 @@ def test_a_terminal_gets_the_live_panel(tmp_path):
         while b"train on" not in shown:
             shown += os.read(ours, 65536)
     assert b"\x1b[2K" in shown  # lines are redrawn in place
-    assert all(word in shown for word in b"frames/s updates/s score epsilon loss left".split())
+    assert all(word in shown for word in b"skill frames/s updates/s epsilon exploring left".split())
 
 
 def evaluate(run, *flags):
