@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from common import VERSION
 from common.errors import FlapxError, InputError, last_line
@@ -59,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _flush_output()
 
 
-def _escape(error: UnicodeError) -> tuple[str | bytes, int]:
+def _escape(error: Any) -> tuple[str | bytes, int]:
     """A path's bytes go out as they came in. Other letters that the locale lacks are spelt out."""
     try:
         return codecs.lookup_error("surrogateescape")(error)

@@ -54,7 +54,7 @@ def untrained(config):
 
 def save(directory, config, network=None):
     arrays = (network or untrained(config)).export_arrays()
-    best = Best(Weights(WeightsId(0, 0), 0, arrays), Skill(0, 1), Skill(0, 1))
+    best = Best(Weights(WeightsId(0, 0), 0, arrays), Skill(0, 1))
     CheckpointWriter(Folder.at(directory), config, 1).save_best(best, 0, Counts())
     return directory
 

@@ -47,8 +47,8 @@ class LivenessProbe:
         }
         self._probed_at = time.monotonic()
 
-    def check(self, at_once: bool = False) -> None:
-        if not at_once and time.monotonic() - self._probed_at < PROBE_SECONDS:
+    def check(self) -> None:
+        if time.monotonic() - self._probed_at < PROBE_SECONDS:
             return
         self._probed_at = time.monotonic()
         for name, address in self._addresses.items():

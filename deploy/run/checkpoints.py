@@ -179,10 +179,10 @@ class CheckpointWriter:
                 self._unremovable.add(old)
 
     def _remove(self, name: str) -> None:
-        self._held.pop(name, None)
         # The manifest goes first, so that what a crash leaves is not taken for a checkpoint.
-        files = checkpoint.MANIFEST, AGENT, LEARNER, HISTORY
-        (self._run / "checkpoints").remove_folder(name, files)
+        (self._run / "checkpoints" / name).remove(checkpoint.MANIFEST)
+        self._held.pop(name, None)
+        (self._run / "checkpoints").remove_folder(name, [AGENT, LEARNER, HISTORY])
 
     def _take_inventory(self) -> Inventory:
         manifests = self._held.values()

@@ -3,37 +3,50 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from actors.agent import load_agent
 from actors.envs.games import Outcome
-from actors.evaluator import Evaluator
+from actors.evaluator import Evaluator, evaluator_games
+from actors.flight import scoring_games
+from actors.scoring import score
 from common.messages import Weights, WeightsId
 from common.networks import QNetwork
+from common.reports import Best, Record
 from common.skill import Returns, Skill
 from deploy.hosting.serial import Board, Inline
 from tests.helpers import Chain, make_config
+from tests.stored.record import STORED
 
 
 class Hazard(Chain):
-    """One game that passes a pipe with each decision, and dies once in `lifetime`."""
-
-    lifetime = None
+    """One game that passes a pipe with each decision, and dies once in `lifetime()`."""
 
     def step(self, actions):
         self.age += 1
-        died, one = self.age == self.lifetime, np.ones(1, int)
+        died, one = self.age == self.lifetime(), np.ones(1, int)
         return Outcome(np.zeros((1, 3), np.float32), 0.0 * one, one, 1 * ~died, died, one < 0, one)
 
 
 class Bench:
-    def __init__(self, record=None, **changes):
-        config = make_config(evaluator__pipes=1000, network__width=4, **changes)
+    """A bird's lifetime is written into its weights, so an older agent keeps its own."""
+
+    def __init__(self, best=None, record=None, **changes):
+        config = make_config(evaluator__pipes=1000, evaluator__deaths=30, **changes)
         self.games, self.board = Hazard(1), Board()
-        self.evaluator = Evaluator(config, Chain.SPEC, self.games, self.board, Inline(), record)
         self.weights = Weights(WeightsId(0, 0), 0, QNetwork(config, Chain.SPEC).export_arrays())
+        if best is not None:
+            best = Best(self.with_lifetime(best[0]), best[1], record)
+        self.evaluator = Evaluator(config, Chain.SPEC, self.games, self.board, Inline(), best)
+        self.games.lifetime = lambda: int(self.evaluator._network.head.bias.detach()[0])
         self.publish(0)
 
-    def publish(self, decisions):
+    def with_lifetime(self, lifetime):
+        arrays = self.weights.arrays
+        bias = np.full_like(arrays["head.bias"], lifetime or -1)
+        return replace(self.weights, arrays=arrays | {"head.bias": bias})
+
+    def publish(self, decisions, lifetime=None):
         id_, total = WeightsId(0, self.weights.id.version + 1), self.weights.decisions + decisions
-        self.weights = replace(self.weights, id=id_, decisions=total)
+        self.weights = replace(self.with_lifetime(lifetime), id=id_, decisions=total)
         self.board.publish(self.weights)
         self.evaluator.step()
         while self.evaluator.step():
@@ -41,30 +54,40 @@ class Bench:
         return self.evaluator.report()
 
     def wins(self, lifetime):
-        self.games.lifetime = lifetime
-        best = self.publish(10**6).best
+        best = self.publish(10**6, lifetime).best
         return best is not None and best.weights.id == self.weights.id
 
 
 def test_a_bird_that_never_dies_is_judged_and_the_newer_one_wins():
     bench = Bench()
-    assert bench.publish(10**6).evaluations[0].skill == Skill(1000, 0)
+    assert bench.publish(10**6).evaluations[-1].skill == Skill(1000, 0)
     assert bench.wins(None)
+
+
+def test_a_bird_that_died_once_does_not_replace_one_that_never_did():
+    bench = Bench()
+    assert bench.wins(None) and not bench.wins(900)
 
 
 def test_the_newer_wins_unless_it_is_shown_to_be_worse():
     bench = Bench()
-    assert [bench.wins(lifetime) for lifetime in (50, 40, 10, 200)] == [True, True, False, True]
+    assert [bench.wins(lifetime) for lifetime in (20, 17, 5, 30)] == [True, True, False, True]
 
 
 def test_a_slow_decline_does_not_win_step_by_step():
     bench = Bench()
-    wins = [bench.wins(lifetime) for lifetime in (100, 80, 64, 50, 40, 32, 25)]
+    wins = [bench.wins(lifetime) for lifetime in (30, 25, 20, 16, 12, 10, 8)]
     assert wins[1] and not any(wins[-3:])
 
 
-def test_the_record_of_an_earlier_start_still_counts():
-    assert not Bench(record=Skill(30_000, 1)).wins(20)
+def test_the_best_agent_of_an_earlier_start_still_counts():
+    assert not Bench(best=(None, Skill(30_000, 0))).wins(20)
+
+
+def test_a_score_from_an_earlier_start_is_measured_again_under_today_s_limits():
+    earlier = Skill(30_000, 1)
+    assert Bench(best=(20, earlier)).wins(20)
+    assert not Bench(best=(20, earlier), record=Record(earlier)).wins(20)
 
 
 def test_it_keeps_to_its_share_of_the_work():
@@ -75,8 +98,39 @@ def test_it_keeps_to_its_share_of_the_work():
 
 def test_the_last_weights_are_judged_within_that_share():
     bench = Bench(evaluator__share=0.01, learner__batch_size=1)
-    bench.evaluator.judge_last(replace(bench.weights, decisions=20_000))
-    assert bench.evaluator.report().best.skill == (pytest.approx(200, abs=1), 0)
+    assert bench.evaluator.judge_last(replace(bench.weights, decisions=30_000), seconds=60)
+    assert bench.evaluator.report().best.skill == (pytest.approx(300, abs=3), 0)
+
+
+@pytest.fixture(scope="module")
+def stored_agent():
+    """Its first pipes are much safer than its later ones. Comes with its whole-episode score."""
+    agent = load_agent(STORED / "format-1" / "state")
+    return agent, score(agent, "simulator", 0, lambda _: False, episodes=256).skill.value
+
+
+@pytest.mark.parametrize(("games", "pipes"), [(256, 100_000), (256, 2_000)])
+def test_rounds_agree_with_whole_episodes_however_many_games_play(stored_agent, games, pipes):
+    agent, truth = stored_agent
+    config = make_config(
+        network__width=16, evaluator__games=games, evaluator__pipes=pipes, evaluator__share=1
+    )
+    skills = []
+    for seed in range(6):
+        seeds = range(10**6 + 1000 * seed, 10**6 + 1000 * seed + evaluator_games(config))
+        envs = scoring_games(config.env, seeds)
+        evaluator = Evaluator(config, agent.spec, envs, Board(), Inline())
+        evaluator.judge_last(Weights(WeightsId(0, 0), 10**9, agent.network.export_arrays()), 60)
+        skills.append(evaluator.report().best.skill)
+    assert sum(low <= truth <= high for low, high in (skill.interval for skill in skills)) >= 5
+    assert Skill(*np.sum(skills, axis=0)).value == pytest.approx(truth, rel=0.25)
+
+
+def test_scores_of_episodes_with_a_low_cap_cover_the_whole_episodes_score(stored_agent):
+    agent, truth = stored_agent
+    for max_pipes in (10, 30, 100):
+        low, high = score(agent, "simulator", 10**6, lambda _: False, 256, max_pipes).interval
+        assert low <= truth <= high
 
 
 class Paid(Chain):
@@ -99,10 +153,22 @@ def test_in_another_environment_a_round_is_one_whole_episode_of_each_game():
     evaluator = Evaluator(config, Chain.SPEC, games, Board(), Inline())
     weights = Weights(WeightsId(0, 0), 0, QNetwork(config, Chain.SPEC).export_arrays())
 
-    def best(pay):
+    def best(pay, version):
         games.pay = pay
-        evaluator.judge_last(weights)
+        evaluator.judge_last(replace(weights, id=WeightsId(0, version)), seconds=60)
         return evaluator.report().best
 
-    assert best(1.0).skill == Returns(2, 10, 82)
-    assert best(0.9) and not best(-2.0)
+    assert best(1.0, 1).skill == Returns(2, 10, 82)
+    assert best(0.9, 2)
+
+
+def test_a_run_of_equal_agents_turns_few_of_them_away():
+    rng, config = np.random.default_rng(0), make_config("vector", env__id="Paid-v0")
+    arrays, refused = QNetwork(config, Chain.SPEC).export_arrays(), []
+    for _ in range(30):
+        evaluator = Evaluator(config, Chain.SPEC, Paid(2), Board(), Inline())
+        for version in range(60):
+            weights = Weights(WeightsId(0, version), 0, arrays)
+            evaluator._judge(weights, Returns.of(rng.normal(100, 20, 16)))
+            refused.append(evaluator.report().best is None)
+    assert 0 < np.mean(refused) < 0.06

@@ -99,3 +99,14 @@ def test_a_reward_may_be_an_array_of_one_but_must_be_finite(monkeypatch):
     assert games.step(np.zeros(1, int)).rewards.tolist() == [2.5]
     with pytest.raises(InputError, match="gave a reward that is NaN"):
         games.step(np.zeros(1, int))
+
+
+@pytest.mark.parametrize("shape", [(3,), (32, 32)])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_an_observation_that_is_not_finite_is_refused_in_pictures_too(shape, value, monkeypatch):
+    games = make_games(config_for(Box(0, 1, shape)).env, [0])
+    games.reset(np.arange(1))
+    seen = np.full(shape, value, np.float32)
+    monkeypatch.setattr(Probe, "step", lambda *_: (seen, 0, False, False, {}))
+    with pytest.raises(InputError, match="gave an observation that is NaN or infinite"):
+        games.step(np.zeros(1, int))

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common import layers, settings
+from common.config import Config
 from common.errors import InputError
 from deploy.cli import main
 from deploy.commands import options
@@ -18,6 +19,11 @@ def test_every_preset_survives_being_saved(preset):
     config = settings.from_preset({"preset": preset} | other)
     assert settings.build(settings.as_layer(config)) == config
     assert settings.from_preset({"preset": preset} | other, gpu=True).env == config.env
+
+
+def test_a_bare_config_is_the_default_preset():
+    assert Config() == settings.from_preset()
+    assert Config(learner={"lr": 0.5}) == settings.from_preset({"learner.lr": 0.5})
 
 
 def test_a_budget_replaces_both_earlier_ones():

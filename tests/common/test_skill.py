@@ -1,25 +1,90 @@
+from math import inf
+
+import numpy as np
 import pytest
+from scipy import stats
 
 from common.seeding import Purpose, game_seeds
-from common.skill import Skill
+from common.skill import Returns, Skill, interval_of_flights
+
+TRIALS = 1500
+NOISE = 0.017  # three standard errors of a share near 5%, in that many trials
 
 
-@pytest.mark.parametrize(
-    ("deaths", "fewest", "most"),  # the exact Poisson limits, from the chi-squared distribution
-    [
-        (1, 0.025318, 5.5716),
-        (10, 4.7954, 18.390),
-        (100, 81.364, 121.63),
-        (10**6, 998_041, 1_001_962),
-    ],
-)
-def test_the_interval_is_poisson(deaths, fewest, most):
-    assert Skill(1000, deaths).interval == pytest.approx((1000 / most, 1000 / fewest), rel=1e-4)
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def whole_episodes(rng, pipes_per_death, count):
+    return rng.geometric(1 / (1 + pipes_per_death), count) - 1
+
+
+@pytest.mark.parametrize("deaths", [1, 10, 1000])
+def test_the_interval_is_the_exact_binomial_one(deaths):
+    exact = stats.binomtest(1000, 1000 + deaths).proportion_ci()
+    assert Skill(1000, deaths).interval == pytest.approx([p / (1 - p) for p in exact])
+
+
+@pytest.mark.parametrize("truth", [0.3, 2, 10, 300])
+@pytest.mark.parametrize("episodes", [5, 30])
+def test_the_interval_of_pipes_per_death_covers_the_truth(rng, truth, episodes):
+    totals = whole_episodes(rng, truth, (TRIALS, episodes)).sum(1)
+    intervals = [Skill(int(pipes), episodes).interval for pipes in totals]
+    assert 0.95 - NOISE < np.mean([low <= truth <= high for low, high in intervals]) < 0.999
+
+
+@pytest.mark.parametrize("episodes", [2, 3, 5, 30])
+def test_the_interval_of_a_mean_reward_covers_the_truth(rng, episodes):
+    intervals = [Returns.of(row).interval for row in rng.normal(7, 3, (TRIALS, episodes))]
+    covered = np.mean([low <= 7 <= high for low, high in intervals])
+    assert covered == pytest.approx(0.95, abs=NOISE)
+
+
+@pytest.mark.parametrize("truth", [0.5, 3, 100])
+def test_an_equal_bird_is_called_worse_at_most_once_in_twenty(rng, truth):
+    pairs = whole_episodes(rng, truth, (TRIALS, 2, 30)).sum(2).tolist()
+    worse = [Skill(first, 30).is_worse_than(Skill(second, 30)) for first, second in pairs]
+    assert np.mean(worse) < 0.05 + NOISE
+
+
+@pytest.mark.parametrize("episodes", [3, 32])
+def test_equal_rewards_are_called_worse_at_most_once_in_twenty(rng, episodes):
+    pairs = rng.normal(7, 3, (TRIALS, 2, episodes))
+    worse = [Returns.of(first).is_worse_than(Returns.of(second)) for first, second in pairs]
+    assert 0.01 < np.mean(worse) < 0.05 + NOISE
+
+
+@pytest.mark.parametrize("early_risk", [1 / 2000, 1 / 60])
+@pytest.mark.parametrize("cut_at", [60, 200])
+def test_episodes_that_are_cut_short_are_judged_as_whole_ones_would_be(rng, early_risk, cut_at):
+    """The first 20 pipes are much safer, or much riskier, than the later ones."""
+
+    def scores(count):
+        early = rng.geometric(early_risk, count) - 1
+        return np.where(early < 20, early, 20 + whole_episodes(rng, 300, count))
+
+    truth, covered = scores(10**6).mean(), []
+    for _ in range(300):
+        flown = scores(64)
+        ended, unfinished = flown[flown < cut_at], np.full((flown >= cut_at).sum(), cut_at)
+        low, high = interval_of_flights(ended, unfinished)
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) > 0.92
+    flown = scores(20_000)
+    ended, unfinished = flown[flown < cut_at], np.full((flown >= cut_at).sum(), cut_at)
+    assert Skill.estimate(ended, unfinished).value == pytest.approx(truth, rel=0.15)
 
 
 def test_with_no_death_there_is_only_a_lower_bound():
-    assert Skill(900, 0).interval == (300, None)
+    assert Skill(900, 0).interval == (pytest.approx(300, abs=1), inf)
     assert str(Skill(900, 0)).startswith("at least 300 pipes per death")
+
+
+@pytest.mark.parametrize("pipes", [0, 1, 900])
+def test_fewer_deaths_in_the_same_pipes_always_rank_higher(pipes):
+    ranks = [Skill(pipes, deaths).rank for deaths in range(6)]
+    assert all(fewer > more for fewer, more in zip(ranks, ranks[1:], strict=False))  # noqa: RUF007
 
 
 def test_worse_means_unlikely_by_chance():

@@ -12,6 +12,7 @@ from tests.helpers import make_config
 
 LARGE = {"env__crop": "0,512,0,288", "env__size": 256, "replay__capacity": 9000}
 LARGE |= {"actor__games": 8, "learner__batch_size": 8, "learner__prefetch": 1}
+V1_QUOTA = {"quota": 250_000, "period": 100_000}
 
 
 @pytest.fixture
@@ -64,3 +65,17 @@ def test_the_estimate_is_near_each_networks_real_size(kind):
     config = make_config("pixels", network__kind=kind, env__size=128)
     real = sum(weights.numel() for weights in QNetwork(config, game_spec(config)).parameters())
     assert network_size(config, game_spec(config))[0] == pytest.approx(real, rel=0.8)
+
+
+@pytest.mark.parametrize(
+    ("own_groups", "limits"),
+    [
+        ("0::/", {"cpu.max": "250000 100000"}),
+        ("3:cpu,cpuacct:/", {f"cpu,cpuacct/cpu.cfs_{n}_us": v for n, v in V1_QUOTA.items()}),
+    ],
+    ids=["v2", "v1"],
+)
+def test_a_container_s_cpu_quota_counts(container, own_groups, limits, monkeypatch):
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
+    container(own_groups, limits)
+    assert machine.usable_cores() == 3

@@ -74,7 +74,7 @@ def test_a_round_without_a_death_is_marked_as_a_lower_bound():
     history = History()
     history["evaluations"].extend(updates=[1, 2], pipes=[0, 900], deaths=[30, 0])
     skill = trace(history, "evaluation", "updates")
-    assert skill.line.y.tolist() == [0, 300] and skill.lower_bounds.x.tolist() == [2]
+    assert skill.line.y.tolist() == [0, 900] and skill.lower_bounds.x.tolist() == [2]
 
 
 def test_a_run_that_has_only_begun_has_empty_traces():

@@ -184,14 +184,14 @@ def test_the_ranking_is_by_median_with_divergence_as_the_worst_score():
     rows = list(csv.DictReader(tables.ranking_csv(league).decode().splitlines()))
     columns = ("rank", "label", "median", "lower_bound", "diverged", "env.stack")
     assert [tuple(row[column] for column in columns) for row in rows] == [
-        ("1", "'=flawless, $", "300", "true", "0", "4"),
+        ("1", "'=flawless, $", "900", "true", "0", "4"),
         ("2", "shaky", "5", "false", "1", "3"),
         ("3", "lucky", "2", "false", "0", "1"),
         ("", "unstable", "", "", "2", "2"),
         ("", "waiting", "", "", "0", "5"),
     ]
     best = tables.as_text(league).splitlines()[2]
-    assert ">300" in best and "1 finished, 1 failed, 1 unfinished" in best
+    assert ">900" in best and "1 finished, 1 failed, 1 unfinished" in best
 
 
 def test_what_a_later_start_runs():

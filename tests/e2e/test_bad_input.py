@@ -114,16 +114,17 @@ def test_the_same_file_resumes_a_run_with_or_without_its_gpu_table(run, began_wi
 
 
 @pytest.mark.parametrize("name", ["a run é [1] $x", "caf\udce9"], ids=["UTF-8", "Latin-1"])
-def test_an_odd_path_works(run, name, tmp_path, monkeypatch, capsys):
+def test_an_odd_path_works(run, name, tmp_path, monkeypatch, capsysbinary):
     require(sys.platform == "linux", "Linux")
     monkeypatch.setenv("HOME", str(tmp_path))
     # pytest's workers cannot report a captured log that is not UTF-8.
     monkeypatch.setattr(logging.getLogger("flapx"), "propagate", False)
     run.rename(tmp_path / name)
     assert resume(f"~/{name}") == 0
-    assert "warning" not in capsys.readouterr().out
+    printed = capsysbinary.readouterr().out
+    assert b"warning" not in printed and os.fsencode(name) in printed
     assert main(["status", f"~/{name}", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["run"] == name.replace("\udce9", "\ufffd")
+    assert json.loads(capsysbinary.readouterr().out)["run"] == name.replace("\udce9", "\ufffd")
 
 
 def test_beside_another_run_it_takes_another_port_and_says_which(run, capsys):

@@ -7,6 +7,7 @@ from itertools import islice
 import av
 import gymnasium
 import numpy as np
+import pygame
 import pytest
 from PIL import Image, ImageSequence
 
@@ -14,7 +15,7 @@ from actors.agent import Agent, load_agent
 from actors.playthrough import Decision, open_env, play
 from deploy.cli import main
 from deploy.commands import play as command
-from deploy.show import panel, pen, pygame
+from deploy.show import panel, pen
 from deploy.show.gif import GifRecorder
 from deploy.show.q_bars import QBars
 from deploy.show.scene import Scene

@@ -147,7 +147,7 @@ def test_counters_continue_past_two_to_the_32(run):
     files = {name: saved.read(name) for name in saved.manifest.files}
     aged = saved.manifest.model_copy(update={"counts": Counts(almost, almost, almost)})
     checkpoint.write(saved.folder, aged, files | {"learner.pt": checkpoint.encode(learner)})
-    status = train(run, "--resume", "--frames", 2**32 + 100_000)
+    status = train(run, "--resume", "--frames", 2**32 + 100_000, "--evaluator.share", 0)
     for counter in ("frames", "decisions", "episodes", "updates", "samples"):
         assert 2**32 < status[counter] < 2**32 + 200_000
     assert status["weight_lag"] < 1000 and load(run)["updates"] == status["updates"]
@@ -272,7 +272,7 @@ import signal, sys
 from actors.flight import Flight
 from deploy.cli import main
 step = Flight.step
-Flight.step = lambda self: step(self) or self.skill.pipes < 5 or signal.raise_signal(2)
+Flight.step = lambda self: step(self) or self.pipes < 5 or signal.raise_signal(2)
 sys.exit(main())"""
     command = [sys.executable, "-c", script, "evaluate", finished]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=50)

@@ -90,19 +90,20 @@ def test_a_worker_that_always_crashes_ends_the_run_with_its_error(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("worker", "own_error", "worked", "ends_at"),
+    ("worker", "kind", "worked", "ends_at"),
     [
-        (EVALUATOR, True, 100, 3),
-        (EVALUATOR, True, 600, None),
-        (EVALUATOR, False, 1, 10),
-        (EVALUATOR, False, 5, None),
-        (LEARNER, False, 50, 10),
-        (LEARNER, False, 600, None),
+        (EVALUATOR, "error", 100, 3),
+        (EVALUATOR, "error", 600, None),
+        (EVALUATOR, "hang", 100, 2),
+        (EVALUATOR, "death", 1, 10),
+        (EVALUATOR, "death", 5, None),
+        (LEARNER, "death", 50, 10),
+        (LEARNER, "death", 600, None),
     ],
 )
-def test_only_failures_without_progress_use_up_the_allowance(worker, own_error, worked, ends_at):
+def test_only_failures_without_progress_use_up_the_allowance(worker, kind, worked, ends_at):
     allowance = RestartAllowance()
-    outcomes = (allowance.spend(worker, own_error, worked) for _ in range(10_000))
+    outcomes = (allowance.spend(worker, kind, worked) for _ in range(10_000))
     assert next(filter(None, outcomes), None) == ends_at
 
 
@@ -110,4 +111,4 @@ def test_a_learner_that_reaches_checkpoints_is_always_replaced():
     allowance = RestartAllowance()
     for _ in range(100):
         allowance.note_checkpoint()
-        assert not allowance.spend(LEARNER, False, 50)
+        assert not allowance.spend(LEARNER, "death", 50)

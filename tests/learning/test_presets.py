@@ -21,4 +21,4 @@ def test_it_learns(preset, updates, pipes_per_death):
     flight = Flight(scoring_games(env, range(1000, 1016)), network, env.stack)
     for _ in range(1500):
         flight.step()
-    assert flight.skill.pipes_per_death > pipes_per_death
+    assert flight.skill().value > pipes_per_death

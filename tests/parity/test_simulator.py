@@ -1,5 +1,6 @@
 """The simulator against the real package, from the same seeds and actions."""
 
+import flappy_bird_gymnasium  # noqa: F401  (registers the game)
 import gymnasium
 import numpy as np
 import pytest
