@@ -136,12 +136,14 @@ class Evaluator:
         flight, rival = current.flight, None if current.is_recheck else self._unbeaten_skill()
         hopeless = rival is not None and flight.deaths >= rival.deaths + HOPELESS_DEATHS
         enough = flight.pipes >= self._config.evaluator.pipes
-        return enough or ((hurry or hopeless) and flight.is_deep)
+        # The last few episodes would take most of the time, and add little.
+        mostly_over = 2 * flight.deaths >= self._config.evaluator.deaths
+        return enough or ((hurry or hopeless or mostly_over) and flight.is_deep)
 
     def _unbeaten_skill(self) -> Skill | None:
-        """The best agent's skill, if some of its episodes outlasted its round."""
+        """The best agent's skill, if most of its episodes outlasted its round."""
         skill = self._best.skill if self._best else None
-        outlasted = isinstance(skill, Skill) and skill.deaths < self._config.evaluator.deaths
+        outlasted = isinstance(skill, Skill) and 2 * skill.deaths < self._config.evaluator.deaths
         return skill if outlasted else None  # type: ignore[return-value]
 
     def _judge(self, weights: Weights, merit: Any) -> None:
