@@ -4,14 +4,13 @@ import time
 from concurrent.futures import Executor, Future
 from itertools import count
 
-from actors.envs.games import Games
+from actors.envs.base import VectorEnv
 from actors.exploration import EpsilonGreedy
-from actors.rollout import Play, Rollout
+from actors.rollout import Rollout, RolloutFragment
 from common import seeding
 from common.config import Config
-from common.messages import Chunk, FrameBlock, Receipt, Weights, WeightsId
+from common.messages import Ack, Chunk, FrameBlock, Replay, Weights, WeightsId, WeightStore
 from common.networks import QNetwork
-from common.protocols import Replay, WeightBoard
 from common.reports import ActorReport
 from common.spec import Spec
 
@@ -21,28 +20,28 @@ class Actor:
         self,
         config: Config,
         spec: Spec,
-        games: Games,
+        envs: VectorEnv,
         index: int,
         incarnation: int,
         decisions: int,
         replay: Replay,
-        board: WeightBoard,
+        weight_store: WeightStore,
         executor: Executor,
     ) -> None:
         """`decisions` is the run's count so far, where the exploration schedule stands."""
         self._config = config
-        self._games = games
+        self._envs = envs
         self._index = index
         self._incarnation = incarnation
         self._replay = replay
         self._executor = executor
         self._network = QNetwork(config, spec)
-        self._board = board
+        self._weight_store = weight_store
         self._weights_id: WeightsId | None = None
         self._explorer = EpsilonGreedy(
             config.explore,
             spec,
-            range(index * len(games), (index + 1) * len(games)),
+            range(index * len(envs), (index + 1) * len(envs)),
             seeding.generator(config.seed, seeding.Purpose.EXPLORATION, incarnation),
         )
         self._explorer.anneal(decisions)
@@ -51,9 +50,9 @@ class Actor:
         self._unreported_decisions = 0
         self._first_step_at: float | None = None
         self._leaving = self._sent_last = False
-        self._in_flight: tuple[Chunk, Future[Receipt]] | None = None
-        self._has_turn = False
-        self._next_turn = executor.submit(self._ask_turn)
+        self._in_flight: tuple[Chunk, Future[Ack]] | None = None
+        self._has_credit = False
+        self._next_credit = executor.submit(self._request_credit)
 
     def step(self) -> bool:
         delivered = self._check_delivery()
@@ -62,13 +61,13 @@ class Actor:
         if self._rollout and self._rollout.decisions == self._config.actor.chunk_decisions:
             if delivered:
                 self._send(self._pack(self._rollout.cut(final=self._leaving)))
-                self._sent_last, self._has_turn = self._leaving, False
+                self._sent_last, self._has_credit = self._leaving, False
             return delivered
-        if not (self._leaving or self._take_turn()) or self._rollout is None:
+        if not (self._leaving or self._take_credit()) or self._rollout is None:
             return False
         self._first_step_at = self._first_step_at or time.time()
         self._rollout.decide()
-        self._unreported_decisions += len(self._games)
+        self._unreported_decisions += len(self._envs)
         return True
 
     def leave(self) -> None:
@@ -83,34 +82,34 @@ class Actor:
             decisions, float(self._explorer.epsilons.mean()), gone, self._first_step_at
         )
 
-    def _ask_turn(self) -> tuple[Receipt, Weights | None] | None:
+    def _request_credit(self) -> tuple[Ack, Weights | None] | None:
         """Weights come with the turn: they are new after any wait, and the idle fetch none."""
-        if self._weights_id is None and self._board.fetch(None, wait=True) is None:
+        if self._weights_id is None and self._weight_store.fetch(None, wait=True) is None:
             return None
-        receipt = self._replay.ask_turn(self._index)
-        return receipt, self._board.fetch(self._weights_id) if receipt.accepted else None
+        ack = self._replay.request_credit(self._index)
+        return ack, self._weight_store.fetch(self._weights_id) if ack.accepted else None
 
-    def _take_turn(self) -> bool:
+    def _take_credit(self) -> bool:
         """Whether it may play a chunk. The next turn is asked for while it does."""
-        if not self._has_turn and self._next_turn.done():
-            if answer := self._next_turn.result():
-                receipt, weights = answer
-                self._explorer.anneal(receipt.decisions)
+        if not self._has_credit and self._next_credit.done():
+            if answer := self._next_credit.result():
+                ack, weights = answer
+                self._explorer.anneal(ack.decisions)
                 if weights is not None:
                     self._adopt(weights)
-                self._has_turn = receipt.accepted and self._rollout is not None
-            self._next_turn = self._executor.submit(self._ask_turn)
-        return self._has_turn
+                self._has_credit = ack.accepted and self._rollout is not None
+            self._next_credit = self._executor.submit(self._request_credit)
+        return self._has_credit
 
     def _adopt(self, weights: Weights) -> None:
         self._weights_id, version = weights.id, weights.id.version
         self._network.import_arrays(weights.arrays)
         self._rollout = self._rollout or Rollout(
-            self._config, self._games, self._network, self._explorer, version
+            self._config, self._envs, self._network, self._explorer, version
         )
         self._rollout.version = version
 
-    def _pack(self, play: Play) -> Chunk:
+    def _pack(self, play: RolloutFragment) -> Chunk:
         frames = FrameBlock.pack(play.first_frame, play.frames)
         return Chunk(self._index, self._incarnation, next(self._sequence), frames, *play[2:])
 

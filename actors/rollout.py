@@ -1,22 +1,30 @@
 """Plays many games with one network, and cuts the play into chunks for replay."""
 
+from collections.abc import Callable
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from actors.adder import NStepAdder, Step
-from actors.envs.games import Games
-from actors.episodes import EpisodeTally
+from actors.envs.base import EpisodeStats, StepResult, VectorEnv
 from actors.exploration import EpsilonGreedy
-from actors.rewards import death_shares, training_rewards
-from common.config import Config
+from common.config import Config, RewardConfig
+from common.errors import InputError
 from common.messages import Counts
 from common.networks import QNetwork
 from common.stacking import FrameStack
 
+LARGEST = 1e15  # the learner squares sums of rewards, in float32
 
-class Play(NamedTuple):
+CLIPS: dict[str, Callable[[Any], Any]] = {
+    "none": lambda rewards: rewards,
+    "sign": np.sign,
+    "unit": lambda rewards: np.clip(rewards, -1, 1),
+}
+
+
+class RolloutFragment(NamedTuple):
     """A chunk's contents, before they are packed."""
 
     first_frame: int
@@ -36,23 +44,28 @@ class Choice(NamedTuple):
 
 class Rollout:
     def __init__(
-        self, config: Config, games: Games, network: QNetwork, explorer: EpsilonGreedy, version: int
+        self,
+        config: Config,
+        envs: VectorEnv,
+        network: QNetwork,
+        explorer: EpsilonGreedy,
+        version: int,
     ) -> None:
         self._reward_config = config.reward
         self._stop_at_random = config.learner.stop_at_random
-        self._games = games
+        self._envs = envs
         self._network = network
         self._explorer = explorer
-        self._everyone = np.arange(len(games))
+        self._everyone = np.arange(len(envs))
         self._adder = NStepAdder(config.learner.n_step, config.learner.gamma)
-        self._tally = EpisodeTally(len(games))
+        self._stats = EpisodeStats(len(envs))
         self._frames: list[np.ndarray] = []
         self._episodes: list[np.ndarray] = []
         self._next_number = self._frames_played = 0
         self.version = version
         """Of the network's weights."""
 
-        first_frames = games.reset(self._everyone)
+        first_frames = envs.reset(self._everyone)
         # The network sees stacks of frames; replay is told the same stacks by number.
         self._stacks = FrameStack(first_frames, config.env.stack)
         self._numbers = FrameStack(self._keep(first_frames), config.env.stack)
@@ -65,8 +78,8 @@ class Rollout:
 
     def decide(self) -> None:
         observation, choice = self._numbers.stacks(), self._choice
-        outcome = self._games.step(choice.action)
-        self._tally.add(outcome)
+        outcome = self._envs.step(choice.action)
+        self._stats.add(outcome)
         self._frames_played += int(outcome.frames.sum())
         self._stacks.push(outcome.observations)
         self._numbers.push(self._keep(outcome.observations))
@@ -74,20 +87,20 @@ class Rollout:
 
         # An episode that was cut off bootstraps from its last observation, so look at that first.
         # That choice is never played, so it must not use up the explorer's held actions.
-        at_end = self._choose(deepcopy(self._explorer)) if outcome.cut_off.any() else None
-        ended = np.flatnonzero(outcome.died | outcome.cut_off)
-        self._episodes.append(self._tally.close(ended))
+        at_end = self._choose(deepcopy(self._explorer)) if outcome.truncated.any() else None
+        ended = np.flatnonzero(outcome.terminated | outcome.truncated)
+        self._episodes.append(self._stats.close(ended))
         if len(ended):
-            first_frames = self._games.reset(ended)
+            first_frames = self._envs.reset(ended)
             self._stacks.restart(ended, first_frames)
             self._numbers.restart(ended, self._keep(first_frames))
         following = self._choice = self._choose(self._explorer)
         if at_end is not None:
             pairs = zip(at_end, following, strict=True)
-            following = Choice(*(np.where(outcome.cut_off, *pair) for pair in pairs))
+            following = Choice(*(np.where(outcome.truncated, *pair) for pair in pairs))
 
         deaths = death_shares(self._reward_config, outcome)
-        strays = following.q < following.best_q
+        explores = following.q < following.best_q
         self._adder.add(
             Step(
                 observation=observation,
@@ -96,20 +109,20 @@ class Rollout:
                 version=choice.version,
                 reward=training_rewards(self._reward_config, outcome, deaths),
                 survival=1 - deaths,
-                closes=outcome.died | outcome.cut_off | (strays & self._stop_at_random),
+                closes=outcome.terminated | outcome.truncated | (explores & self._stop_at_random),
                 next_observation=next_observation,
                 next_action=following.action,
                 next_value=following.best_q,
             )
         )
 
-    def cut(self, final: bool = False) -> Play:
+    def cut(self, final: bool = False) -> RolloutFragment:
         """All since the last cut, which must be at least one decision ago."""
         frames, episodes = np.concatenate(self._frames), np.concatenate(self._episodes)
-        counts = Counts(self._frames_played, self.decisions * len(self._games), len(episodes))
+        counts = Counts(self._frames_played, self.decisions * len(self._envs), len(episodes))
         self._frames, self._episodes, self._frames_played = [], [], 0
         first_frame = self._next_number - len(frames)
-        return Play(first_frame, frames, *self._adder.drain(final), counts, episodes)
+        return RolloutFragment(first_frame, frames, *self._adder.drain(final), counts, episodes)
 
     def _keep(self, frames: np.ndarray) -> np.ndarray:
         """Adds frames to the next chunk, and returns their numbers."""
@@ -122,3 +135,29 @@ class Rollout:
         action = explorer.choose(q)
         versions = np.full(len(q), self.version)
         return Choice(action, q[self._everyone, action], q.max(axis=1), versions)
+
+
+def death_shares(config: RewardConfig, outcome: StepResult) -> np.ndarray:
+    """How much of a death each decision counts as: all of one, or a little for a near miss.
+
+    A good bird dies too seldom to learn from, but it has near misses all the time.
+    """
+    closeness = np.maximum(1 - outcome.clearance / config.near_miss_pixels, 0)
+    share = config.near_miss if config.death else 0
+    return np.where(outcome.terminated, 1.0, share * closeness**2)
+
+
+def training_rewards(config: RewardConfig, outcome: StepResult, deaths: np.ndarray) -> np.ndarray:
+    rewards = (
+        config.game * outcome.rewards
+        + config.pipe * outcome.points
+        + config.death * outcome.terminated
+    )
+    clip = CLIPS[config.clip]
+    rewards = clip(rewards) + clip(config.death) * (deaths - outcome.terminated)
+    if (size := np.abs(rewards).max()) > LARGEST:
+        raise InputError(
+            f"env.id: the environment gave a reward of size {size:.3g}, and none beyond "
+            f"{LARGEST:g} can be learned from; scale it with reward.game, or set reward.clip"
+        )
+    return rewards

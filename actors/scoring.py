@@ -1,6 +1,6 @@
-"""Scores a saved agent on seeds that no run trains on or picks its best agent by."""
+"""Greedy play of many episodes side by side, and the score of a saved agent."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from math import inf
@@ -8,23 +8,67 @@ from math import inf
 import numpy as np
 
 from actors.agent import Agent
-from actors.envs.games import Games
-from actors.envs.gym_games import GymGames
-from actors.flight import Flight, scoring_games
+from actors.envs.base import EpisodeStats, EvalProgress, Task, VectorEnv
 from common.messages import EPISODE
-from common.skill import Interval, Merit, Returns, Skill, interval_of_flights
+from common.metrics import Interval, Metric
+from common.networks import QNetwork
+from common.stacking import FrameStack
 
-# Enough to share a forward pass, and few enough that each real game gets far.
-GAMES_AT_ONCE = {"real": 8, "simulator": 64}
 MOST_EPISODES = 10**7
 
-ShouldStop = Callable[[Merit], bool]
-"""Is told the merit so far, at each decision."""
+Episodes = tuple[np.ndarray, np.ndarray]
+"""`EPISODE` rows, and whether each of those episodes terminated."""
+ShouldStop = Callable[[Callable[[], Metric]], bool]
+"""Is asked after each decision. It can call its argument for the result so far."""
+
+
+class EvalRollout:
+    def __init__(
+        self, envs: VectorEnv, network: QNetwork, stack: int, episodes: float = inf
+    ) -> None:
+        """Each environment plays an episode, and begins another until so many have begun.
+
+        Stopping once so many have ended would be wrong, since the first to end are the shortest.
+        """
+        self._envs = envs
+        self._network = network
+        self._restarts_left = max(0, episodes - len(envs))
+        self._stacks = FrameStack(envs.reset(np.arange(len(envs))), stack)
+        self._stats = EpisodeStats(len(envs))
+        self._ended: list[Episodes] = []
+        self.playing = len(envs)
+        self.points = self.terminations = 0
+
+    def step(self) -> None:
+        step = self._envs.step(self._network.predict(self._stacks.stacks()).argmax(axis=1))
+        self._stacks.push(step.observations)
+        self._stats.add(step)
+        self.points += int(step.points.sum())
+        (ended,) = (step.terminated | step.truncated).nonzero()
+        if len(ended):
+            self._ended.append((self._stats.close(ended), step.terminated[ended]))
+            self.terminations += int(step.terminated.sum())
+            again = ended[: int(min(len(ended), self._restarts_left))]
+            self._restarts_left -= len(again)
+            self.playing -= len(ended) - len(again)
+            if len(again):
+                self._stacks.restart(again, self._envs.reset(again))
+
+    @property
+    def progress(self) -> EvalProgress:
+        return EvalProgress(self.points, self.terminations, self.playing)
+
+    def episodes(self) -> Episodes:
+        """Those that have ended, and then those under way."""
+        current = self._stats.current[self._stats.current["frames"] > 0]
+        return _joined([*self._ended, (current, np.zeros(len(current), bool))])
 
 
 @dataclass(frozen=True)
 class Score:
-    skill: Merit
+    task: Task
+    """As it was played."""
+    skill: Metric
     interval: Interval
     episodes: np.ndarray
 
@@ -38,55 +82,39 @@ def score(
     seed: int,
     should_stop: ShouldStop,
     episodes: int | None = None,
-    max_pipes: int = 0,
+    max_score: int = 0,
 ) -> Score:
-    """Plays so many episodes, each in a new game seeded with `seed` plus its number.
+    """Plays so many episodes, each in a new environment that is seeded with `seed` plus its number.
 
-    Without a count, a few such games play on until `should_stop`, restarting after each episode.
+    Without a count, it plays until `should_stop`. No run trains or picks its best agent on these
+    seeds.
     """
-    env = agent.config.env.model_copy(update={"backend": backend})
-    at_once = GAMES_AT_ONCE["simulator" if env.simulated else "real"]
-    endless = episodes is None and env.is_flappy
-    seeds = range(seed, seed + (episodes or (at_once if endless else MOST_EPISODES)))
-    batches = (seeds[first : first + at_once] for first in range(0, len(seeds), at_once))
-    if not env.is_flappy:
-        return _by_reward(agent, batches, should_stop)
-    games = (scoring_games(env, batch, max_pipes) for batch in batches)
-    return _by_pipes(agent, games, should_stop, endless)
+    task = agent.task.for_scoring(backend, max_score)
+    counts_unfinished = task.metric.counts_unfinished_episodes
+    played: list[Episodes] = []
+
+    def counted() -> list[Episodes]:
+        """Part of a batch would mislead some metrics, since the shortest episodes end first."""
+        return [*played, rollout.episodes()] if counts_unfinished or not rollout.playing else played
+
+    def so_far() -> Metric:
+        return task.metric.measure(*_joined(counted()))[0]
+
+    seeds, stopped = range(seed, seed + (episodes or MOST_EPISODES)), False
+    # Where unfinished episodes count and only time limits the play, one batch restarts for ever.
+    each_batch = inf if counts_unfinished and not episodes else 0
+    while seeds and not stopped:
+        batch, seeds = seeds[: task.scoring_envs], seeds[task.scoring_envs :]
+        with closing(task.make_envs(batch)) as envs:
+            rollout = EvalRollout(envs, agent.network, task.config.stack, each_batch)
+            while rollout.playing and not stopped:
+                rollout.step()
+                stopped = should_stop(so_far)
+        played = counted()
+    rows, terminated = _joined(played)
+    return Score(task, *task.metric.measure(rows, terminated), rows)
 
 
-def _by_pipes(
-    agent: Agent, batches: Iterable[Games], should_stop: ShouldStop, restart: bool
-) -> Score:
-    """Every pipe counts, also in an episode that is under way."""
-    skill, played, stopped = Skill(0, 0), [], False
-    for games in batches:
-        flight = Flight(
-            games, agent.network, agent.config.env.stack, inf if restart else len(games)
-        )
-        before = skill
-        while flight.playing and not stopped:
-            flight.step()
-            skill = Skill(before.pipes + flight.pipes, before.deaths + flight.deaths)
-            stopped = should_stop(skill)
-        played.append(flight.episodes())
-        if stopped:
-            break
-    episodes, died = map(np.concatenate, zip(*played, strict=True))
-    scores = episodes["score"]
-    return Score(skill, interval_of_flights(scores[died], scores[~died]), episodes)
-
-
-def _by_reward(agent: Agent, batches: Iterable[range], should_stop: ShouldStop) -> Score:
-    """Only whole batches of episodes count: those that end first would mislead."""
-    env, returns, played = agent.config.env, Returns(), [np.empty(0, EPISODE)]
-    for seeds in batches:
-        with closing(GymGames.of_other_env(env, seeds)) as games:  # they may own a process
-            flight = Flight(games, agent.network, env.stack, episodes=len(games))
-            while flight.playing and not should_stop(returns):
-                flight.step()
-        if flight.playing:
-            break
-        returns = returns.plus(flight.returns())
-        played.append(flight.episodes()[0])
-    return Score(returns, returns.interval, np.concatenate(played))
+def _joined(parts: list[Episodes]) -> Episodes:
+    rows, terminated = zip((np.empty(0, EPISODE), np.empty(0, bool)), *parts, strict=True)
+    return np.concatenate(rows), np.concatenate(terminated)

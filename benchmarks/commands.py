@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from common.storage import Folder
-from deploy.watch.desk import Desk
-from deploy.watch.status import Status
+from deploy.monitoring.control import ControlClient
+from deploy.monitoring.status import Status
 
 
 def as_flags(settings: dict[str, Any]) -> list[str]:
@@ -31,4 +31,4 @@ def train(run_dir: str | Path, *flags: object, prefix: Sequence[str] = ()) -> St
     """Returns the run's last status."""
     command = [*prefix, sys.executable, "-m", "deploy.local", "--run-dir", run_dir, *flags]
     subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-    return Desk(Folder.at(run_dir)).status()
+    return ControlClient(Folder.at(run_dir)).status()

@@ -11,9 +11,9 @@ from statistics import fmean
 
 import numpy as np
 
-from actors.envs import physics, rules
-from actors.envs.observations import frame_actions
-from actors.envs.real import RealGames
+from actors.envs.flappy import physics, rules
+from actors.envs.flappy.real import RealFlappy
+from actors.envs.flappy.rules import frame_actions
 from common.config import EnvConfig
 
 SEEDS, MOST_PIPES = range(200), 30
@@ -39,9 +39,9 @@ def best_flight(env: EnvConfig, seed: int) -> tuple[int, np.ndarray]:
 
 
 def real_score(env: EnvConfig, seed: int, flight: np.ndarray) -> int:
-    game = RealGames(env, [seed])
+    game = RealFlappy(env, [seed])
     game.reset(np.arange(1))
-    return sum(int(game.step(action).pipes[0]) for action in flight[:, np.newaxis])
+    return sum(int(game.step(action).points[0]) for action in flight[:, np.newaxis])
 
 
 def rise(env: EnvConfig) -> int:

@@ -10,18 +10,18 @@ import tempfile
 import time
 from dataclasses import replace
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from benchmarks.commands import as_flags, train
 from benchmarks.supply.recording import ATARI, on_repeat, recorded_chunks
 from common import layers, settings
 from common.config import Config
-from common.messages import Counts, Delivery, Request
-from deploy.commands import options
-from deploy.hosting.background import Calls
-from deploy.hosting.serial import Board
-from deploy.hosting.sites import ThisMachine
-from deploy.hosting.workers import flush_denormals, use_threads
-from learner.trainer import Trainer
+from common.messages import Counts, SampleReply, SampleRequest
+from deploy.cli import options
+from deploy.runtime.executors import CallExecutor
+from deploy.runtime.launchers import LocalLauncher
+from deploy.runtime.process import flush_denormals, use_threads
+from deploy.runtime.serial import LocalWeightStore
+from learner.loop import Learner
 from replay.server import ReplayServer
 
 WORK = ATARI | {
@@ -39,32 +39,34 @@ SECONDS = 15
 
 class CannedReplay:
     def __init__(self, config: Config) -> None:
-        self._server = ReplayServer(config, game_spec(config), 0, Counts())
+        self._server = ReplayServer(config, env_spec(config), 0, Counts())
         chunks = on_repeat(recorded_chunks(config, 20_000))
         while not self._server.can_sample():
             self._server.insert(next(chunks))
-        self._canned: Delivery | None = None
+        self._canned: SampleReply | None = None
 
-    def sample(self, request: Request) -> Delivery:
+    def sample(self, request: SampleRequest) -> SampleReply:
         if self._canned is not None:
             return self._canned
-        delivery = self._server.sample(request)
-        self._canned = replace(delivery, blocks=[]) if delivery.samples else None
-        return delivery
+        reply = self._server.sample(request)
+        self._canned = replace(reply, blocks=[]) if reply.samples else None
+        return reply
 
 
 def samples_per_second_alone(config: Config) -> float:
     use_threads(config.learner.threads)
     flush_denormals(True)
-    with Calls() as calls:
-        trainer = Trainer(config, game_spec(config), 0, CannedReplay(config), Board(), calls)
+    with CallExecutor() as calls:
+        learner = Learner(
+            config, env_spec(config), 0, CannedReplay(config), LocalWeightStore(), calls
+        )
 
         def deliveries(count: int) -> int:
-            before = trainer.samples
-            while trainer.samples < before + count * config.samples_per_fetch:
+            before = learner.samples
+            while learner.samples < before + count * config.samples_per_fetch:
                 calls.returned.clear()
-                trainer.step() or calls.returned.wait()
-            return trainer.samples - before
+                learner.step() or calls.returned.wait()
+            return learner.samples - before
 
         deliveries(2)
         samples, started = 0, time.perf_counter()
@@ -78,10 +80,10 @@ def main() -> None:
     parser.add_argument("--serial", action="store_true", help="Run end to end without Ray.")
     options.add_settings(parser)
     arguments = parser.parse_args()
-    given, site = layers.merge(WORK, options.given_settings(arguments)), ThisMachine()
+    given, launcher = layers.merge(WORK, options.given_settings(arguments)), LocalLauncher()
     asked = settings.from_preset(given)
-    asked = settings.from_preset(given, gpu=site.survey(asked).device_for(asked) == "cuda")
-    config = site.fit(asked, game_spec(asked))
+    asked = settings.from_preset(given, gpu=launcher.survey(asked).device_for(asked) == "cuda")
+    config = launcher.fit(asked, env_spec(asked))
     print(f"alone on {config.learner.device}: {samples_per_second_alone(config):,.0f} samples/s")
 
     with tempfile.TemporaryDirectory() as run:

@@ -12,13 +12,13 @@ from functools import partial
 from typing import Any
 
 from actors.agent import load_agent
+from actors.envs.flappy.scoring import PipesPerDeath
 from benchmarks.commands import train
 from benchmarks.race.curves import fly
 from benchmarks.results import remembered
 from common import checkpoint
-from common.skill import Skill
 from common.storage import Folder
-from deploy.hosting.workers import use_threads
+from deploy.runtime.process import use_threads
 
 PIPES = 30_000
 ONE_CORE = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
@@ -41,7 +41,7 @@ def measure(prefix: list[str], starts: list[str]) -> dict[str, Any]:
             status = train(run, "--seed", 1, *flags.split(), prefix=prefix)
         agent = load_agent(checkpoint.committed(Folder.at(run), ["final"])[0].path)
     skill = fly(agent.config, agent.network, PIPES)
-    return {"updates": status.updates, "weight_lag": status.weight_lag, "skill": skill}
+    return {"updates": status.updates, "weight_lag": status.weight_lag, "skill": skill.stored()}
 
 
 def main() -> None:
@@ -49,7 +49,7 @@ def main() -> None:
     for name in sys.argv[1:] or CASES:
         result = remembered(f"machines-{name}", partial(measure, *CASES[name]))
         counts = f"{result['updates']:,} updates, weight lag {result['weight_lag']}"
-        print(f"{name}: {counts}, {Skill(*result['skill'])}", flush=True)
+        print(f"{name}: {counts}, {PipesPerDeath(*result['skill'])}", flush=True)
 
 
 if __name__ == "__main__":

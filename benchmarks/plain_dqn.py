@@ -45,14 +45,14 @@ def train(config: Config) -> dict[str, float]:
                 action = int(online(torch.tensor(state, dtype=torch.float32)).argmax())
         reward = 0.0
         for _ in range(config.env.frame_skip):
-            after, earned, died, _, info = env.step(action)
+            after, earned, terminated, _, info = env.step(action)
             reward, frames = reward + earned, frames + 1
-            if died:
+            if terminated:
                 break
-        row = *state, *after, action, np.sign(reward), 0 if died else learner.gamma
+        row = *state, *after, action, np.sign(reward), 0 if terminated else learner.gamma
         replay[decisions % len(replay)] = row
         state, decisions, episode_reward = after, decisions + 1, episode_reward + reward
-        if died:
+        if terminated:
             episodes.append((episode_reward, info["score"]))
             (state, _), episode_reward = env.reset(), 0.0
 

@@ -3,9 +3,9 @@
 import gymnasium
 import numpy as np
 
-from actors.envs.real import RealGames
+from actors.envs.flappy.real import RealFlappy
 
 
-class RenderedGames(RealGames):
+class RenderedGames(RealFlappy):
     def _screen(self, env: gymnasium.Env) -> np.ndarray:
         return env.render()

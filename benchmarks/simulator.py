@@ -13,17 +13,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from actors.envs.package import make_env
-from actors.envs.simulator import SimulatedGames
+from actors.envs.flappy.real import make_env
+from actors.envs.flappy.simulator import SimulatedFlappy
 from benchmarks.rendered import RenderedGames
 from common import settings
 from common.config import Config
 
-Play = Callable[[], tuple[int, int]]
+RolloutFragment = Callable[[], tuple[int, int]]
 """Plays a little; returns the observations and the frames made."""
 
 
-def batched(config: Config, kind: type, size: int) -> Play:
+def batched(config: Config, kind: type, size: int) -> RolloutFragment:
     games = kind(config.env, range(size))
     games.reset(np.arange(size))
     flaps = np.random.default_rng(0).random((997, size)) < 0.055 * config.env.frame_skip
@@ -31,14 +31,14 @@ def batched(config: Config, kind: type, size: int) -> Play:
 
     def play() -> tuple[int, int]:
         outcome = games.step(next(actions))
-        if len(dead := outcome.died.nonzero()[0]):
+        if len(dead := outcome.terminated.nonzero()[0]):
             games.reset(dead)
         return size + len(dead), outcome.frames.sum()
 
     return play
 
 
-def bare(config: Config) -> Play:
+def bare(config: Config) -> RolloutFragment:
     env = make_env(config.env)
     env.reset(seed=0)
     actions = (np.random.default_rng(0).random(997) < 0.055).astype(int).tolist()
@@ -52,7 +52,7 @@ def bare(config: Config) -> Play:
     return play
 
 
-def rate(play: Play, unit: int, seconds: float = 1.0) -> float:
+def rate(play: RolloutFragment, unit: int, seconds: float = 1.0) -> float:
     total, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < seconds:
         total += play()[unit]
@@ -69,7 +69,7 @@ def main() -> None:
         ("state frames, 5 values", 1, bare(state), state),
         ("lidar frames", 1, bare(lidar), lidar),
     ]:
-        simulated = batched(config, SimulatedGames, config.actor.games)
+        simulated = batched(config, SimulatedFlappy, config.actor.games)
         rate(simulated, unit, 0.2)  # compiles
         rounds = [(rate(real, unit), rate(simulated, unit)) for _ in range(5)]
         slow, fast = (statistics.median(column) for column in zip(*rounds, strict=True))

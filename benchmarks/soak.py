@@ -23,7 +23,7 @@ import psutil
 
 from benchmarks.results import RESULTS
 from common import settings
-from deploy.runtime import ROLES
+from deploy.runtime.base import ROLES
 from tests.e2e.harness import LiveRun, all_running, workers
 
 SAMPLE_SECONDS, SETTLE_SECONDS = 5, 15

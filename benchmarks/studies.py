@@ -14,8 +14,8 @@ from statistics import median
 import numpy as np
 
 from deploy.run.history import HISTORY, History
-from deploy.sweeps.design import design
-from deploy.sweeps.file import read_sweep_file
+from deploy.tools.sweeps.design import design
+from deploy.tools.sweeps.file import read_sweep_file
 
 PIPES_PER_DEATH = 10
 

@@ -4,26 +4,28 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import torch
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from torch import Tensor
 
 from common import settings
-from common.contents import AgentContents, Contents, Counter, LearnerContents
 from common.errors import InputError
 from common.formats import FORMAT, Checksum, Versioned
 from common.messages import Counts
-from common.skill import Merit, Skill
+from common.metrics import StoredMetric
+from common.spec import Spec
 from common.storage import Folder
 
 MANIFEST, AGENT, LEARNER = "manifest.json", "agent.pt", "learner.pt"
 
 Kind = Literal["periodic", "final", "best"]
+Counter = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 RESUMABLE: tuple[Kind, ...] = ("periodic", "final")
-CONTENTS: dict[str, type[Contents]] = {AGENT: AgentContents, LEARNER: LearnerContents}
+
 
 log = logging.getLogger("flapx")
 
@@ -40,14 +42,13 @@ class Manifest(Versioned):
     """Of training."""
     counts: Counts
     updates: Counter
-    skill: Merit | None = None
+    skill: StoredMetric | None = None
     files: dict[str, Checksum] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for counts in (self.counts, self.skill):
-            if isinstance(counts, Counts | Skill) and not all(0 <= n < 2**63 for n in counts):
-                raise ValueError("a count is out of range")
+        if not all(0 <= count < 2**63 for count in self.counts):
+            raise ValueError("a count is out of range")
         return self
 
 
@@ -131,7 +132,7 @@ class Checkpoint:
         return Damaged(f"checkpoint {self.folder} is damaged: {cause}")
 
 
-def first_sound[T](folders: list[Folder], load: Callable[[Checkpoint], T]) -> T:
+def first_undamaged[T](folders: list[Folder], load: Callable[[Checkpoint], T]) -> T:
     """Loads the first of these that is not damaged, and says which ones it passed over."""
     for folder, fallback in pairwise(folders):
         try:
@@ -156,3 +157,63 @@ def find(run: Folder, name: str) -> list[Folder]:
         present = ", ".join((run / "checkpoints").names()) or "none"
         raise InputError(f"{run} has no checkpoint {name!r}; it has {present}")
     return found
+
+
+# What the .pt files must hold. A checksum shows only that a file is as it was written.
+
+
+def _without_nan(tensor: Tensor) -> Tensor:
+    if tensor.isnan().any():
+        raise ValueError("it holds NaN")
+    return tensor
+
+
+Tensors = dict[str, Annotated[Tensor, AfterValidator(_without_nan)]]
+
+
+class Contents(BaseModel):
+    model_config = ConfigDict(arbitrary_types_allowed=True, defer_build=True)
+
+    format: int = Field(le=FORMAT)
+
+
+class AgentContents(Contents):
+    config: dict[str, Any]
+    spec: Spec
+    weights: Tensors
+
+
+class LearnerContents(Contents):
+    updates: Counter
+    samples: Counter
+    target_syncs: Counter
+    online: Tensors
+    target: Tensors
+    averaged: Tensors
+    optimizer: dict[str, dict[Counter, Tensors]]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        online, *copies = (
+            {name: tensor.shape for name, tensor in network.items()}
+            for network in (self.online, self.target, self.averaged)
+        )
+        if any(copy != online for copy in copies):
+            raise ValueError("its networks differ")
+        # A fused optimiser does not check its bounds. Buffers lie between the parameters.
+        remaining: Iterator[object] = iter(online.values())
+        if "state" not in self.optimizer or not all(
+            _moments_shape(state) in remaining
+            for _, state in sorted(self.optimizer["state"].items())
+            if state
+        ):
+            raise ValueError("its optimiser does not fit its network")
+        return self
+
+
+def _moments_shape(state: dict[str, Tensor]) -> tuple[int, ...] | None:
+    shapes = {tensor.shape for name, tensor in state.items() if name != "step"}
+    return shapes.pop() if len(shapes) == 1 else None
+
+
+CONTENTS: dict[str, type[Contents]] = {AGENT: AgentContents, LEARNER: LearnerContents}

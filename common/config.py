@@ -70,14 +70,15 @@ def plain_id(env_id: str) -> str:
 
 
 def _built_in_or_own(*names: str) -> Any:
-    """A setting that also takes a function of the user's own."""
+    """A setting that also takes a function or class of the user's own."""
     own = r"[\w.]+:\w+"
-    return Field(pattern=f"^({'|'.join([*names, own])})$", examples=[*names, "MODULE:FUNCTION"])
+    return Field(pattern=f"^({'|'.join([*names, own])})$", examples=[*names, "MODULE:NAME"])
 
 
 Whole = Annotated[int, BeforeValidator(_whole_number)]
 Real = Annotated[float, BeforeValidator(_not_boolean)]
 Side = Annotated[Whole, Field(ge=12, le=256)]
+Rectangle = Annotated[tuple[Whole, Whole, Whole, Whole], BeforeValidator(_split_commas)]
 Count = Annotated[Whole, Field(ge=0, le=2**53)]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 Reward = Annotated[Real, Field(ge=-1e9, le=1e9)]
@@ -102,12 +103,7 @@ class EnvConfig(Section):
     """Flap on a decision's first frame and coast, or flap on all of them."""
     stack: Whole = Field(default=4, ge=1, le=16)
     """How many of the latest observations the network sees."""
-    crop: Annotated[tuple[Whole, Whole, Whole, Whole], BeforeValidator(_split_commas)] = (
-        0,
-        404,
-        0,
-        288,
-    )
+    crop: Rectangle = (0, 404, 0, 288)
     """The part of the screen to keep: top,bottom,left,right."""
     size: Annotated[tuple[Side, Side], BeforeValidator(_sides)] = (84, 84)
     """Of the resized picture: height,width, or one number for a square."""
@@ -151,11 +147,6 @@ class EnvConfig(Section):
     @property
     def is_flappy(self) -> bool:
         return self.id == FLAPPY_BIRD
-
-    @property
-    def measure(self) -> str:
-        """What an episode is judged by."""
-        return "score" if self.is_flappy else "reward"
 
     @property
     def simulated(self) -> bool:
@@ -256,8 +247,8 @@ class LearnerConfig(Section):
     """Decisions of real reward before the bootstrap."""
     stop_at_random: bool = False
     """End an n-step window before a random action, so that exploring does not blur the target."""
-    loss: Literal["huber", "squared", "logistic"] = "logistic"
-    """Logistic learns Q as the log-odds of surviving, so -1 on death must be the only reward."""
+    loss: Annotated[str, _built_in_or_own("huber", "squared", "logistic")] = "logistic"
+    """Chooses the head. Logistic learns the odds of surviving, and needs -1 as the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     """RMSprop has alpha 0.95 and eps 0.01; its average is corrected for starting at 0."""
     lr: Real = Field(default=1e-3, gt=0)
@@ -369,10 +360,19 @@ class Config(Section):
         return 4 * self.least_band if self.replay.band is None else self.replay.band
 
     @property
-    def records_update(self) -> bool:
-        """A recording would miss whatever a user's own function does in plain Python."""
-        functions = self.network.kind, self.learner.target
-        return self.learner.record and not any(map(is_own, functions))
+    def own_code(self) -> dict[str, str]:
+        """The learner's settings that name code of the user's own."""
+        names = {
+            "network.kind": self.network.kind,
+            "learner.target": self.learner.target,
+            "learner.loss": self.learner.loss,
+        }
+        return {setting: name for setting, name in names.items() if is_own(name)}
+
+    @property
+    def captures_update(self) -> bool:
+        """A captured update would miss whatever the user's own code does in plain Python."""
+        return self.learner.record and not self.own_code
 
     def as_table(self) -> dict[str, Any]:
         """The settings that apply, as plain data."""
@@ -401,12 +401,8 @@ class Config(Section):
             raise ValueError(f"network.kind {self.network.kind} needs env.size {side} or more")
         if self.network.kind == "band-cnn" and self.env.size[0] % BAND_ROWS:
             raise ValueError("network.kind band-cnn needs an even height in env.size")
-        reward = self.reward
-        if self.learner.loss == "logistic" and (reward.game, reward.pipe, reward.death) != (
-            0,
-            0,
-            -1,
-        ):
+        rewards = self.reward.game, self.reward.pipe, self.reward.death
+        if self.learner.loss == "logistic" and rewards != (0, 0, -1):
             raise ValueError(
                 "learner.loss logistic can only represent reward.game 0, reward.pipe 0 and "
                 "reward.death -1; use huber for other rewards"

@@ -1,8 +1,11 @@
-"""Layers of settings, the presets among them, and how one is laid over another."""
+"""Layers of settings, from presets and TOML files, and how one is laid over another."""
 
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from common.errors import InputError
@@ -15,6 +18,12 @@ DEFAULT_PRESET = "pixels"
 BUDGETS = ("minutes", "frames")
 GPU = "gpu."
 """Before the name of a setting that holds only for a learner on CUDA."""
+
+MOST_BYTES = 2**20
+MOST_DEPTH = 16
+# The parser's time and memory grow with the square of a dotted key's length.
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(f"(?:{_KEY_PART}){{{MOST_DEPTH}}}")
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Layer:
@@ -73,3 +82,46 @@ def read_preset(name: str, gpu: bool = False) -> Layer:
 
 def over_preset(given: Layer, gpu: bool = False) -> Layer:
     return merge(read_preset(given.get("preset", DEFAULT_PRESET), gpu), given)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = _read_text(path)
+    too_deep = InputError(f"{path} nests keys or lists over the limit of {MOST_DEPTH} deep")
+    if _DEEP_KEY.search(text):
+        raise too_deep
+    try:
+        table = tomllib.loads(text)
+        if _depth(table) > MOST_DEPTH:
+            raise too_deep
+    except RecursionError as error:
+        raise too_deep from error
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML: {error}{_line_of(error, text)}") from error
+    return table
+
+
+def _read_text(path: Path) -> str:
+    path = Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises on an unknown user)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)  # a pipe has no size to ask for
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > MOST_BYTES:
+        raise InputError(f"{path} is over the limit of 1 MiB for a config file")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is in another encoding; save it as UTF-8") from error
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _line_of(error: ValueError, text: str) -> str:
+    found = re.search(r"at line (\d+)", str(error))
+    lines = text.replace("\r\n", "\n").split("\n")
+    return f": {lines[int(found[1]) - 1][:80]!r}" if found else ""

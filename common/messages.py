@@ -1,8 +1,12 @@
-"""What actors, replay and the learner send each other."""
+"""What actors, replay and the learner send each other, and the interfaces that they call.
+
+In one process the interfaces are plain objects, and on Ray they are proxies. A call may block, so
+workers make it through an `Executor` and carry on.
+"""
 
 from compression import zstd
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -73,14 +77,14 @@ class Chunk:
     episodes: np.ndarray
 
 
-class Receipt(NamedTuple):
+class Ack(NamedTuple):
     accepted: bool
     """False if the rate limiter refused the turn or the chunk; the actor then tries again."""
     decisions: int
     """The run's total, which drives the actors' schedules."""
 
 
-class Feedback(NamedTuple):
+class PriorityUpdate(NamedTuple):
     """New TD errors for transitions that were sampled."""
 
     keys: np.ndarray
@@ -88,12 +92,12 @@ class Feedback(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
+class SampleRequest:
     """The learner's call to replay. Frame numbers and keys hold for one incarnation of it."""
 
     incarnation: int | None
     frames_seen: int
-    feedback: Feedback | None = None
+    priority_update: PriorityUpdate | None = None
 
 
 class Samples(NamedTuple):
@@ -105,7 +109,7 @@ class Samples(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Delivery:
+class SampleReply:
     """Replay's answer: frames that the learner lacks, then samples that may refer to them."""
 
     incarnation: int
@@ -126,3 +130,27 @@ class Weights:
     id: WeightsId
     decisions: int
     arrays: dict[str, np.ndarray]
+
+
+class Replay(Protocol):
+    def request_credit(self, actor: int) -> Ack:
+        """Whether a chunk is wanted, asked before playing it so that none goes stale waiting."""
+
+    def insert(self, chunk: Chunk) -> Ack: ...
+
+    def sample(self, request: SampleRequest) -> SampleReply: ...
+
+
+class WeightStore(Protocol):
+    def publish(self, weights: Weights) -> None: ...
+
+    def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
+        """The latest weights, unless they are the known ones; then it may `wait` for the next."""
+
+
+class Worker(Protocol):
+    def step(self) -> bool:
+        """Does a little work without blocking. False if it must wait for a call to return."""
+
+    def report(self) -> object:
+        """What has happened since the last report."""

@@ -1,4 +1,4 @@
-"""The Q-networks: a torso that suits the observation, and a plain or dueling head."""
+"""The Q-networks: a torso that suits the observation, and a head on top of it."""
 
 from collections.abc import Callable
 from math import prod
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from common import plugins
 from common.config import BAND_ROWS, Config
 from common.errors import InputError, last_line
+from common.heads import HEADS
 from common.spec import Spec
 
 
@@ -124,39 +125,30 @@ def wants_bf16(precision: str, device: str) -> bool:
 
 
 class QNetwork(nn.Module):
-    """Maps frame stacks to one output per action. A higher output is a better action."""
-
-    combine: Tensor
+    """Maps frame stacks to the head's outputs for each action."""
 
     def __init__(self, config: Config, spec: Spec, device: str = "cpu") -> None:
         super().__init__()
-        self.dueling = config.network.dueling
-        self.log_odds = config.learner.loss == "logistic"
         self.bf16 = wants_bf16(config.learner.precision, device)
         make_torso = plugins.choose(TORSOS, config.network.kind, "network.kind")
+        make_head = plugins.choose(HEADS, config.learner.loss, "learner.loss")
         self.torso, features = make_torso(spec, config.env.stack, config.network.width)
-        self.head = nn.Linear(features, spec.actions + self.dueling)
-        # Value + advantage - mean advantage, as one product.
-        centring = torch.eye(spec.actions) - 1 / spec.actions
-        combine = torch.cat([torch.ones(1, spec.actions), centring])
-        self.register_buffer("combine", combine, persistent=False)
+        self.head = make_head(features, spec.actions, config.network.dueling)
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, stacks: Tensor) -> Tensor:
-        # A recorded update must cast the weights itself, and not find them in a cache.
+        # A captured update must cast the weights itself, and not find them in autocast's cache.
         with torch.autocast(stacks.device.type, torch.bfloat16, self.bf16, cache_enabled=False):
             features = self.torso(stacks)
-        # The head stays in fp32: two actions' values can differ by less than bf16 resolves.
-        outputs = self.head(features.float())
-        return outputs @ self.combine if self.dueling else outputs
+        return self.head(features)
 
-    def q_values(self, outputs: Tensor) -> Tensor:
-        """Under the logistic loss, Q is minus the discounted chance of dying."""
-        return -torch.sigmoid(-outputs) if self.log_odds else outputs
+    def q_values(self, stacks: Tensor) -> Tensor:
+        return self.head.q_values(self(stacks))
 
     @torch.inference_mode()
     def predict(self, stacks: np.ndarray) -> np.ndarray:
-        return self.q_values(self(torch.from_numpy(stacks))).numpy()
+        """`q_values` for a network on the CPU, from numpy to numpy."""
+        return self.q_values(torch.from_numpy(stacks)).numpy()
 
     def load_state_dict(self, *args: Any, **options: Any) -> Any:
         try:

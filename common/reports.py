@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.messages import Counts, Weights
-from common.skill import Merit
+from common.metrics import Metric
 
 LEARNER_COUNTERS = ("updates", "samples", "target_syncs")
 
@@ -50,13 +50,13 @@ class LearnerReport(NamedTuple):
 class Evaluation:
     updates: int
     decisions: int
-    skill: Merit
+    skill: Metric
 
 
-class Record(NamedTuple):
+class HighScore(NamedTuple):
     """The evaluator's round with the highest lower bound: the bar for the next best agent."""
 
-    merit: Merit
+    skill: Metric
     rounds: int = 1
     """How many it is the highest of. The more, the luckier it is, and the more a test allows."""
 
@@ -64,8 +64,8 @@ class Record(NamedTuple):
 @dataclass(frozen=True)
 class Best:
     weights: Weights
-    skill: Merit
-    record: Record | None = None
+    skill: Metric
+    high_score: HighScore | None = None
     """None if it is from an earlier start, and has not been scored in this one."""
     rechecked: bool = False
     """Whether `skill` is from other games than those that it was chosen by."""

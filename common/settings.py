@@ -9,9 +9,18 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from common.config import WITHOUT_PRESET, Config, Section
-from common.config_file import read_toml
 from common.errors import InputError
-from common.layers import GPU, Layer, apply_gpu_table, flatten, gpu_table, merge, nest, over_preset
+from common.layers import (
+    GPU,
+    Layer,
+    apply_gpu_table,
+    flatten,
+    gpu_table,
+    merge,
+    nest,
+    over_preset,
+    read_toml,
+)
 
 SECTIONS = [n for n, field in Config.model_fields.items() if isinstance(field.default, Section)]
 TABLES = (

@@ -3,8 +3,9 @@
 import os
 import re
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from common.errors import InputError
-from common.extras import require
+from common.plugins import require
 
 PARTIAL_FILE = r"\..{1,40}\.[0-9a-f]{8}\.partial"
 """The name of a file that is still being written."""
@@ -29,7 +30,25 @@ def local_path(typed: str) -> Path:
         raise InputError(f"{typed}: there is no such home directory") from error
 
 
-def _patiently[T](action: Callable[[], T]) -> T:
+def output_path(typed: str, suffixes: Collection[str]) -> Path:
+    """Checks that a command can write this file, before the work that goes into it."""
+    if "://" in typed:
+        raise InputError(f"cannot write {typed}: give a local path")
+    path = local_path(typed)
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {typed}: its name must end in {' or '.join(suffixes)}")
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot write {typed}: it exists, and is not a file")
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except FileNotFoundError as error:
+        raise InputError(f"cannot write {typed}: there is no folder {path.parent}") from error
+    except OSError as error:
+        raise InputError(f"cannot write {typed}: {error.strerror}") from error
+    return path
+
+
+def _with_retries[T](action: Callable[[], T]) -> T:
     """Windows refuses to replace a file that is being read, and to read one being replaced."""
     for _ in range(RETRIES):
         with suppress(PermissionError):
@@ -47,7 +66,7 @@ def whole_file(path: Path, last_check: Callable[[], None] = lambda: None) -> Ite
             yield partial
             os.fsync(file.fileno())
         last_check()
-        _patiently(lambda: partial.replace(path))
+        _with_retries(lambda: partial.replace(path))
     finally:
         partial.unlink(missing_ok=True)
 
@@ -121,7 +140,7 @@ class Folder:
 
     @_as_os_error()
     def read(self, name: str) -> bytes:
-        return _patiently(lambda: self.fs.cat_file(f"{self.path}/{name}"))
+        return _with_retries(lambda: self.fs.cat_file(f"{self.path}/{name}"))
 
     def write(self, name: str, data: bytes, exclusive: bool = False) -> None:
         """An exclusive write raises FileExistsError instead of replacing a file."""

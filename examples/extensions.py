@@ -1,4 +1,4 @@
-"""A network, a target and an environment of one's own. docs/extending.md shows how to use them."""
+"""A network, a target, a head and an environment of one's own. docs/extending.md shows how to use them."""
 
 from math import prod
 
@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from common.heads import Head
 from common.networks import Standardize
 from common.spec import Spec
 from learner.targets import NextState
@@ -19,6 +20,14 @@ def normed_mlp(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
 
 def boltzmann(after: NextState) -> Tensor:
     return (torch.softmax(after.q / 0.05, dim=1) * after.q).sum(dim=1)
+
+
+class ExpectileHead(Head):
+    """Weighs a target above its Q-value more than one below, so the values are optimistic."""
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        errors = targets - outputs
+        return torch.where(errors > 0, 0.6, 0.4) * errors**2
 
 
 class Catch(gymnasium.Env):

@@ -8,17 +8,19 @@ from torch import Tensor
 
 class NextState(NamedTuple):
     q: Tensor
-    """By the target network."""
+    """The target network's Q-value of each action."""
     online_outputs: Callable[[], Tensor]
-    """Costs a forward pass."""
+    """Numbers in the order of the online network's Q-values. A call costs a forward pass."""
     action: Tensor
-    """The one that the actor took there."""
+    """The action that the actor took in the next state."""
     random_policy: Tensor
     epsilon: float
 
 
 def pick(values: Tensor, actions: Tensor) -> Tensor:
-    return values.gather(1, actions.unsqueeze(1)).squeeze(1)
+    """Each sample's values for its one action."""
+    index = actions.view(-1, *[1] * (values.ndim - 1)).expand(-1, 1, *values.shape[2:])
+    return values.gather(1, index).squeeze(1)
 
 
 def dqn(after: NextState) -> Tensor:

@@ -13,7 +13,6 @@ from common import plugins
 from common.config import LearnerConfig
 from common.networks import QNetwork
 from common.spec import Spec
-from learner.losses import LOSSES
 from learner.targets import TARGETS, NextState, pick
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
@@ -31,7 +30,7 @@ class Batch(NamedTuple):
     discount: Tensor
     next_observation: Tensor
     next_q: Tensor
-    """By the target network. It seldom changes, so these are worked out ahead: see supply.py."""
+    """The target network's Q-values of the next observation. `BatchBuilder` computes them ahead."""
     next_action: Tensor
     importance: Tensor
 
@@ -50,6 +49,7 @@ class QLearning:
         self._value = plugins.choose(TARGETS, config.target, "learner.target")
         self._parameters = list(network.parameters())
         self._random_policy = torch.tensor(spec.random_policy, device=self._parameters[0].device)
+        self._head = network.head
         self.online = network
         self.target = copy.deepcopy(network).requires_grad_(False)
         self.optimizer = OPTIMIZERS[config.optimizer](self._parameters, lr=config.lr)
@@ -58,7 +58,7 @@ class QLearning:
     def target_values(self, batch: Batch) -> Tensor:
         after = NextState(
             q=batch.next_q,
-            online_outputs=lambda: self.online(batch.next_observation),
+            online_outputs=lambda: self._head.preferences(self.online(batch.next_observation)),
             action=batch.next_action,
             random_policy=self._random_policy,
             epsilon=self._config.target_epsilon,
@@ -68,7 +68,7 @@ class QLearning:
     def update(self, batch: Batch) -> Result:
         targets = self.target_values(batch)
         outputs = pick(self.online(batch.observation), batch.action)
-        loss = (batch.importance * LOSSES[self._config.loss](outputs, targets)).mean()
+        loss = (batch.importance * self._head.loss(outputs, targets)).mean()
 
         loss.backward()
         if self._config.max_grad_norm:
@@ -77,15 +77,15 @@ class QLearning:
         for weights in self._parameters:  # zero_grad() spends longer on its bookkeeping
             weights.grad = None
 
-        q = self.online.q_values(outputs.detach())
-        return Result(loss.detach(), q, errors=targets - q)
+        q = self._head.q_values(outputs.detach())
+        return Result(loss.detach(), q, self._head.td_errors(q, targets))
 
     def set_lr(self, lr: float) -> None:
         (group,) = self.optimizer.param_groups
         group["lr"] = group["lr"].fill_(lr) if isinstance(group["lr"], Tensor) else lr
 
     def next_q(self, next_observations: Tensor) -> Tensor:
-        return self.target.q_values(self.target(next_observations))
+        return self.target.q_values(next_observations)
 
     @torch.no_grad()
     def sync_target(self) -> None:

@@ -7,18 +7,18 @@ import numpy as np
 
 from common import seeding
 from common.config import Config
-from common.messages import EPISODE, Chunk, Counts, Delivery, Receipt, Request, Samples
+from common.messages import EPISODE, Ack, Chunk, Counts, SampleReply, SampleRequest, Samples
 from common.reports import ReplayReport
 from common.spec import Spec
 from replay import snapshots
-from replay.limiter import RateLimiter
+from replay.flow_control import InsertCredits, RateLimiter
 from replay.store import TransitionStore
-from replay.streams import Stream
-from replay.turns import Turns
 
 MIN_ERROR = 1e-4  # so that every transition can still be drawn
 MAX_DELIVERY_BYTES = 128 * 2**20  # of frames, once unpacked
 MAX_UNREPORTED_CHUNKS = 10_000
+
+FRAME_FIELDS = ("observation", "next_observation")
 
 
 class ReplayServer:
@@ -27,12 +27,12 @@ class ReplayServer:
         self._spec = spec
         self._incarnation = incarnation
         self._alpha = config.replay.alpha if config.replay.sampling == "prioritized" else 0.0
-        self._max_delivery_frames = MAX_DELIVERY_BYTES // spec.frame_bytes
+        self._max_reply_frames = MAX_DELIVERY_BYTES // spec.frame_bytes
         self._rng = seeding.generator(config.seed, seeding.Purpose.SAMPLING, incarnation)
         self._streams: dict[int, Stream] = {}
         self._episodes: deque[np.ndarray] = deque(maxlen=MAX_UNREPORTED_CHUNKS)
         self._newest_version: int | None = None
-        self.turns = Turns()
+        self.credits = InsertCredits()
         self.store = TransitionStore(config.replay.capacity, config.env.stack)
         self.counts = counts
         self._restart_limiter()
@@ -47,49 +47,49 @@ class ReplayServer:
     def can_sample(self) -> bool:
         return self._limiter.can_sample(self._config.samples_per_fetch)
 
-    def has_news_for(self, request: Request) -> bool:
+    def has_news_for(self, request: SampleRequest) -> bool:
         return request.incarnation != self._incarnation or self.can_sample()
 
-    def ask_turn(self, actor: int) -> Receipt:
+    def request_credit(self, actor: int) -> Ack:
         """Turns only pace the actors: a chunk is judged by the limiter when it comes."""
         size = self._config.actor.games * self._config.actor.chunk_decisions
-        wanted = not self.budget_spent and self._limiter.can_insert(size, self.turns.counted * size)
+        wanted = not self.budget_spent and self._limiter.can_insert(
+            size, self.credits.counted * size
+        )
         if wanted:
-            self.turns.begin(actor)
-        return Receipt(wanted, self.counts.decisions)
+            self.credits.begin(actor)
+        return Ack(wanted, self.counts.decisions)
 
-    def insert(self, chunk: Chunk) -> Receipt:
+    def insert(self, chunk: Chunk) -> Ack:
         stream = self._streams.get(chunk.actor)
         if stream is None or stream.incarnation < chunk.incarnation:
             stream = self._streams[chunk.actor] = Stream(chunk.incarnation)
         if not stream.has_seen(chunk):
             if not self.can_insert(chunk):
-                return Receipt(False, self.counts.decisions)
+                return Ack(False, self.counts.decisions)
             block = replace(chunk.frames, first=self.store.frames.stop)
             transitions, errors = stream.append(chunk, block.first)
             self.store.add(block, transitions, self._priorities(errors))
             self._limiter.inserted(len(transitions))
-            self.turns.end(chunk.actor)
+            self.credits.end(chunk.actor)
             self.counts = self.counts.plus(chunk.counts)
             self._episodes.append(chunk.episodes.copy())
             if len(transitions):
                 self._newest_version = int(transitions["version"][-1])
-        return Receipt(True, self.counts.decisions)
+        return Ack(True, self.counts.decisions)
 
-    def sample(self, request: Request) -> Delivery:
+    def sample(self, request: SampleRequest) -> SampleReply:
         frames_seen = 0
         if request.incarnation == self._incarnation:
             frames_seen = request.frames_seen
-            if request.feedback is not None and self._alpha:
-                keys, errors = request.feedback
+            if request.priority_update is not None and self._alpha:
+                keys, errors = request.priority_update
                 self.store.reprioritize(keys.ravel(), self._priorities(errors.ravel()))
 
         blocks = [entry.block for entry in self.store.entries_from(frames_seen)]
-        sent = [
-            block for block in blocks if block.first - blocks[0].first < self._max_delivery_frames
-        ]
+        sent = [block for block in blocks if block.first - blocks[0].first < self._max_reply_frames]
         samples = self._draw() if len(sent) == len(blocks) and self.can_sample() else None
-        return Delivery(self._incarnation, sent, samples, self.counts.decisions)
+        return SampleReply(self._incarnation, sent, samples, self.counts.decisions)
 
     def report(self) -> ReplayReport:
         episodes = np.concatenate([np.empty(0, EPISODE), *self._episodes])
@@ -140,3 +140,35 @@ class ReplayServer:
             priorities.min(axis=1, keepdims=True) / priorities
         ) ** self._config.replay.beta
         return Samples(transitions, keys, importance.astype(np.float32))
+
+
+class Stream:
+    """The play of one incarnation of one actor."""
+
+    def __init__(self, incarnation: int) -> None:
+        self.incarnation = incarnation
+        self._next_sequence = 0
+        self._first = 0
+        self._positions = np.empty(0, np.int64)
+        """Replay's number for each of the actor's frames from `_first` on."""
+
+    def has_seen(self, chunk: Chunk) -> bool:
+        return (chunk.incarnation, chunk.sequence) < (self.incarnation, self._next_sequence)
+
+    def append(self, chunk: Chunk, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """Given where the chunk's frames go, returns its transitions, renumbered, and errors."""
+        if chunk.sequence != self._next_sequence:  # a gap: what came before does not join up
+            self._first, self._positions = chunk.frames.first, self._positions[:0]
+        self._next_sequence = chunk.sequence + 1
+        positions = np.concatenate([self._positions, position + np.arange(chunk.frames.count)])
+
+        oldest = chunk.transitions["observation"][:, 0]
+        whole = oldest >= self._first
+        transitions = chunk.transitions[whole]
+        for field in FRAME_FIELDS:
+            transitions[field] = positions[transitions[field] - self._first]
+
+        # No later transition reaches back further than these did.
+        unneeded = max(0, oldest.min() - self._first) if len(oldest) else 0
+        self._first, self._positions = self._first + unneeded, positions[unneeded:]
+        return transitions, chunk.errors[whole]

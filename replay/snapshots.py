@@ -25,7 +25,7 @@ class Page(NamedTuple):
     """All that replay held at the time. Pages that end before these are no longer needed."""
 
 
-class Record(NamedTuple):
+class SavedChunk(NamedTuple):
     """One chunk, as it was stored."""
 
     block: FrameBlock
@@ -35,10 +35,10 @@ class Record(NamedTuple):
 
 def export_page(store: TransitionStore, first_frame: int) -> Page | None:
     """The oldest entries from that frame on; None if there are none."""
-    records, size = [], 0
+    chunks, size = [], 0
     for block, keys in store.entries_from(first_frame):
         transitions = store.transitions(keys).tobytes()
-        records.append(
+        chunks.append(
             {
                 "first": block.first,
                 "count": block.count,
@@ -50,31 +50,31 @@ def export_page(store: TransitionStore, first_frame: int) -> Page | None:
         size += len(block.data) + len(transitions)
         if size >= PAGE_BYTES:
             break
-    if not records:
+    if not chunks:
         return None
-    frames = range(records[0]["first"], block.end)  # type: ignore[call-overload]
-    return Page(frames, msgpack.packb(records), store.frames)
+    frames = range(chunks[0]["first"], block.end)  # type: ignore[call-overload]
+    return Page(frames, msgpack.packb(chunks), store.frames)
 
 
-def read_page(data: bytes, spec: Spec, stack: int) -> list[Record] | None:
+def read_page(data: bytes, spec: Spec, stack: int) -> list[SavedChunk] | None:
     """None if it is not a page of such frames and stacks."""
     try:
-        records = [_read_record(record, spec, stack) for record in msgpack.unpackb(data)]
+        chunks = [_read_chunk(chunk, spec, stack) for chunk in msgpack.unpackb(data)]
     except ValueError, LookupError, TypeError, zstd.ZstdError:
         return None
-    consecutive = all(a.block.end == b.block.first for a, b in pairwise(records))
-    return records if records and consecutive else None
+    consecutive = all(a.block.end == b.block.first for a, b in pairwise(chunks))
+    return chunks if chunks and consecutive else None
 
 
-def _read_record(record: dict[str, Any], spec: Spec, stack: int) -> Record:
-    block = FrameBlock(index(record["first"]), index(record["count"]), record["frames"])
-    priorities, dtype = np.frombuffer(record["priorities"], "<f4"), transition_dtype(stack)
+def _read_chunk(chunk: dict[str, Any], spec: Spec, stack: int) -> SavedChunk:
+    block = FrameBlock(index(chunk["first"]), index(chunk["count"]), chunk["frames"])
+    priorities, dtype = np.frombuffer(chunk["priorities"], "<f4"), transition_dtype(stack)
     sizes = [
-        zstd.get_frame_info(record[part]).decompressed_size for part in ("frames", "transitions")
+        zstd.get_frame_info(chunk[part]).decompressed_size for part in ("frames", "transitions")
     ]
     if sizes != [block.count * spec.frame_bytes, len(priorities) * dtype.itemsize]:
         raise ValueError("it is of other observations")
-    transitions = np.frombuffer(zstd.decompress(record["transitions"]), dtype)
+    transitions = np.frombuffer(zstd.decompress(chunk["transitions"]), dtype)
     actions = np.concatenate([transitions["action"], transitions["next_action"]])
     if not (
         0 <= block.first < 2**62
@@ -83,4 +83,4 @@ def _read_record(record: dict[str, Any], spec: Spec, stack: int) -> Record:
         and (np.isfinite(priorities) & (priorities >= 0)).all()
     ):
         raise ValueError("its values are out of range")
-    return Record(block, transitions, priorities)
+    return SavedChunk(block, transitions, priorities)

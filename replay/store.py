@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.messages import FrameBlock, transition_dtype
-from replay.tree import SumTree
+from replay.sum_tree import SumTree
 
 
 class Entry(NamedTuple):

@@ -4,11 +4,11 @@ import gymnasium
 import numpy as np
 import torch
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
+from actors.envs.flappy.scoring import PipesPerDeath
 from common.messages import Counts, Weights, WeightsId
 from common.networks import QNetwork
 from common.reports import Best
-from common.skill import Skill
 from common.storage import Folder
 from deploy.run.checkpoints import CheckpointWriter
 from tests.helpers import make_config
@@ -49,12 +49,12 @@ def unexportable(spec, stack, width):
 
 def untrained(config):
     torch.manual_seed(0)
-    return QNetwork(config, game_spec(config)).requires_grad_(False)
+    return QNetwork(config, env_spec(config)).requires_grad_(False)
 
 
 def save(directory, config, network=None):
     arrays = (network or untrained(config)).export_arrays()
-    best = Best(Weights(WeightsId(0, 0), 0, arrays), Skill(0, 1))
+    best = Best(Weights(WeightsId(0, 0), 0, arrays), PipesPerDeath(0, 1))
     CheckpointWriter(Folder.at(directory), config, 1).save_best(best, 0, Counts())
     return directory
 

@@ -5,16 +5,16 @@ from types import SimpleNamespace
 import numpy as np
 
 from actors.actor import Actor
-from actors.envs import make_games
-from actors.envs.games import Outcome
-from actors.envs.observations import game_spec
+from actors.envs import env_spec, task_for
+from actors.envs.base import StepResult
 from common import settings
 from common.config import FAR, EnvConfig
 from common.messages import Counts
 from common.spec import Spec
-from deploy.hosting.machine import Machine, resolve
-from deploy.hosting.serial import Board, Inline
-from learner.trainer import Trainer
+from deploy.runtime.executors import InlineExecutor
+from deploy.runtime.resources import Machine, resolve
+from deploy.runtime.serial import LocalWeightStore
+from learner.loop import Learner
 from replay.server import ReplayServer
 
 
@@ -55,11 +55,14 @@ class Chain:
         self.state[games] = self.age[games] = 0
         return np.eye(3, dtype=np.float32)[self.state[games]]
 
+    def close(self):
+        pass
+
     def step(self, actions):
         won, lost = (self.state == 2) & (actions == 1), (self.state == 1) & (actions == 0)
         self.state, self.age = np.minimum(self.state + actions, 2), self.age + 1
         observations, ones = np.eye(3, dtype=np.float32)[self.state], np.ones(len(self), int)
-        return Outcome(
+        return StepResult(
             observations,
             won - 1.0 * lost,
             ones,
@@ -73,19 +76,24 @@ class Chain:
 def wire(config, spec=None, games=None, state=None):
     """A replay server, an actor and a learner, joined directly."""
     config = resolve(config, Machine(2, 2**40, has_gpu=config.learner.device == "cuda"), 1, 1)
-    spec = spec or game_spec(config)
-    games = games or make_games(config.env, range(config.actor.games))
-    replay, board = ReplayServer(config, spec, 1, Counts()), Board()
-    actor = Actor(config, spec, games, 0, 2, 0, replay, board, Inline())
-    trainer = Trainer(config, spec, 3, replay, board, Inline(), state)
+    spec = spec or env_spec(config)
+    games = games or task_for(config.env).make_envs(range(config.actor.games))
+    replay, weight_store = ReplayServer(config, spec, 1, Counts()), LocalWeightStore()
+    actor = Actor(config, spec, games, 0, 2, 0, replay, weight_store, InlineExecutor())
+    learner = Learner(config, spec, 3, replay, weight_store, InlineExecutor(), state)
     return SimpleNamespace(
-        config=config, spec=spec, replay=replay, board=board, actor=actor, trainer=trainer
+        config=config,
+        spec=spec,
+        replay=replay,
+        weight_store=weight_store,
+        actor=actor,
+        learner=learner,
     )
 
 
 def train(system, updates):
-    while system.trainer.updates < updates:
-        system.trainer.step()
+    while system.learner.updates < updates:
+        system.learner.step()
         system.actor.step()
     return system
 

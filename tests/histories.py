@@ -4,8 +4,8 @@ import numpy as np
 
 from common import settings
 from common.storage import Folder
-from deploy.plan import with_suitable_preset
-from deploy.run import record
+from deploy.driver.plan import with_suitable_preset
+from deploy.run import run_info
 from deploy.run.history import History
 
 
@@ -33,7 +33,7 @@ def steady_history(seconds=100, episodes=1000, level=1.0):
 def make_run(place, given=None, history=None):
     config = settings.from_preset(with_suitable_preset(given or {}))
     folder = Folder.at(place)
-    stored = record.RunRecord(settings=settings.as_layer(config), starts=[])
-    folder.write(record.FILE, stored.model_dump_json().encode())
+    stored = run_info.RunInfo(settings=settings.as_layer(config), starts=[])
+    folder.write(run_info.FILE, stored.model_dump_json().encode())
     folder.write("history.msgpack", (history or steady_history()).encode())
     return place

@@ -1,28 +1,27 @@
-"""Batches of games: Flappy Bird's package, a compiled simulator of it, or any other environment."""
+"""The tasks. Everything else asks a `Task` what to do, and never asks which task it is."""
 
-from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pkgutil import resolve_name
 
-from actors.envs.games import Games
-from common.config import EnvConfig
+from actors.envs.base import Task
+from common.config import FLAPPY_BIRD, Config, EnvConfig, plain_id
+from common.spec import Spec
+
+# The first pattern that matches `env.id` wins. Only that task's module is imported.
+TASKS = {
+    FLAPPY_BIRD: "actors.envs.flappy.task:FlappyTask",
+    "*": "actors.envs.gym:GymTask",
+}
 
 
-def for_scoring(config: EnvConfig, max_pipes: int = 0) -> EnvConfig:
-    """Flappy Bird without the limits of training. Elsewhere the limit is part of the task."""
-    if not config.is_flappy:
-        return config
-    return config.model_copy(update={"score_limit": max_pipes, "frame_limit": 0})
+def task_class(env_id: str) -> type[Task]:
+    names = (name for pattern, name in TASKS.items() if fnmatchcase(plain_id(env_id), pattern))
+    return resolve_name(next(names))
 
 
-def make_games(config: EnvConfig, seeds: Sequence[int]) -> Games:
-    """One game for each seed. Only the kind that is asked for is imported."""
-    if not config.is_flappy:
-        from actors.envs.gym_games import GymGames
+def task_for(config: EnvConfig) -> Task:
+    return task_class(config.id)(config)
 
-        return GymGames.of_other_env(config, seeds)
-    if config.simulated:
-        from actors.envs.simulator import SimulatedGames
 
-        return SimulatedGames(config, seeds)
-    from actors.envs.real import RealGames
-
-    return RealGames(config, seeds)
+def env_spec(config: Config) -> Spec:
+    return task_for(config.env).spec(config.explore)

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from gymnasium.wrappers import TimeLimit
 
+from actors.envs.base import require_finite
 from actors.envs.calls import EnvCall
 from common import plugins
 from common.config import EnvConfig
@@ -22,7 +23,7 @@ UNBOUNDED = 1e6  # many spaces give the largest float for "no bound"
 LONGEST_EPISODE = 10_000  # frames, where the environment sets no limit of its own
 
 
-def make_other_env(env_id: str, frame_limit: int = 0, render: bool = False) -> gymnasium.Env:
+def make_gym_env(env_id: str, frame_limit: int = 0, render: bool = False) -> gymnasium.Env:
     options: dict[str, Any] = {"render_mode": "rgb_array"} if render else {}
     with EnvCall(env_id):
         if plugins.is_own(env_id):
@@ -36,7 +37,7 @@ def make_other_env(env_id: str, frame_limit: int = 0, render: bool = False) -> g
 
 @cache
 def _spaces(env_id: str) -> tuple[Box, Discrete]:
-    with make_other_env(env_id) as env:
+    with make_gym_env(env_id) as env:
         seen, actions = env.observation_space, env.action_space
     if not isinstance(actions, Discrete):
         raise InputError(
@@ -80,7 +81,7 @@ def suitable_settings(env_id: str) -> dict[str, Any]:
     return {"preset": "image", "env.size": size}
 
 
-def other_spec(config: EnvConfig) -> Spec:
+def gym_spec(config: EnvConfig) -> Spec:
     seen, actions = _spaces(config.id)
     policy = (1 / int(actions.n),) * int(actions.n)
     source: dict[str, Any] = {"source_shape": seen.shape, "first_action": int(actions.start)}
@@ -106,21 +107,16 @@ def other_spec(config: EnvConfig) -> Spec:
     return Spec((len(center),), "float32", policy, tuple(center), tuple(scale), **source)
 
 
-def require_finite(observations: np.ndarray, env_id: str) -> np.ndarray:
-    if observations.dtype.kind == "f" and not np.isfinite(observations).all():
-        raise InputError(
-            f"env.id: {env_id} gave an observation that is NaN or infinite, or beyond float32"
-        )
-    return observations
-
-
-class OtherObserver:
+class GymPreprocessor:
     """Flattens a vector; makes an image gray, and resizes it."""
 
     def __init__(self, spec: Spec, env_id: str) -> None:
         self._spec = spec
         self._env_id = env_id
-        self.input_shape = spec.source_shape
+        self.expected = f"an observation of {env_id}, of shape {spec.source_shape}"
+
+    def accepts(self, seen: np.ndarray) -> bool:
+        return seen.shape == self._spec.source_shape
 
     def reset(self) -> None:
         """It remembers nothing."""
@@ -146,3 +142,15 @@ class OtherObserver:
                 cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if is_rgb else image.mean(2).astype("u1")
             )
         return cv2.resize(image, self._spec.shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def describe_image_preprocessing(spec: Spec) -> tuple[dict[str, Any], list[str]]:
+    """What `GymPreprocessor` does to an image, as numbers and steps."""
+    axis = channel_axis(spec.source_shape)
+    return {"levels": spec.levels, "channel_axis": axis, "size": spec.shape}, [
+        "Map the observation's `levels` (low, high) to 0 to 255, then round and clip to uint8.",
+        "If it has a `channel_axis`, make it gray: 3 channels with cv2.cvtColor and "
+        "COLOR_RGB2GRAY, any other number by their mean, rounded down.",
+        "Resize it to `size` (height, width) with cv2.resize and INTER_AREA.",
+        "That is the frame, as uint8.",
+    ]

@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from actors.flight import Flight, games_for, scoring_games
+from actors.envs import task_for
+from actors.envs.flappy.scoring import PipesPerDeath, games_for
+from actors.scoring import EvalRollout
 from common.config import Config
-from common.skill import Skill
 
 GOOD = 100  # pipes per death
 DEATHS = 30
@@ -21,8 +22,8 @@ class Point(NamedTuple):
     deaths: int
 
     @property
-    def skill(self) -> Skill:
-        return Skill(self.pipes, self.deaths)
+    def skill(self) -> PipesPerDeath:
+        return PipesPerDeath(self.pipes, self.deaths)
 
 
 def marks(seconds: float) -> list[float]:
@@ -33,22 +34,22 @@ def marks(seconds: float) -> list[float]:
 
 def fly(
     config: Config, network: Any, pipes: int, backend: str = "simulator", seed: int = SEED
-) -> Skill:
+) -> PipesPerDeath:
     """Greedy play of 30 whole episodes, unless it passes so many pipes first."""
     env = config.env.model_copy(update={"backend": backend})
     seeds = range(seed, seed + games_for(pipes, DEATHS, DEATHS))
-    flight = Flight(scoring_games(env, seeds), network, env.stack, DEATHS)
-    while flight.playing and flight.pipes < pipes:
+    flight = EvalRollout(task_for(env).for_scoring().make_envs(seeds), network, env.stack, DEATHS)
+    while flight.playing and flight.points < pipes:
         flight.step()
-    return flight.skill()
+    return PipesPerDeath.of_episodes(*flight.episodes())
 
 
 def score_snapshot(config: Config, network: Any, seconds: float, updates: int) -> Point:
     pipes = max(DEATHS * GOOD, int(seconds * PIPES_PER_SECOND[config.env.observation]))
-    return Point(seconds, updates, *fly(config, network, pipes))
+    return Point(seconds, updates, *fly(config, network, pipes).stored())
 
 
-def final_flight(config: Config, network: Any, seconds: float) -> Skill:
+def final_flight(config: Config, network: Any, seconds: float) -> PipesPerDeath:
     pipes = seconds * FINAL_PIPES_PER_SECOND[config.env.observation]
     return fly(config, network, int(pipes), seed=FINAL_SEED)
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from actors.agent import load_agent
+from actors.envs.flappy.scoring import PipesPerDeath
 from benchmarks.commands import as_flags, train
 from benchmarks.race.curves import Point, final_flight, fly, score_snapshot
 from benchmarks.race.entries import Entry
 from benchmarks.race.update_alone import updates_per_second_alone
 from common import checkpoint
-from common.skill import Skill
 from common.storage import Folder
-from deploy.hosting.workers import use_threads
+from deploy.runtime.process import use_threads
 
 REAL_PIPES = {"pixels": 1000, "state5": 30_000}  # each about half a minute of the real game
 
@@ -61,7 +61,7 @@ def _score_checkpoint(path: str, seconds: float) -> Point:
     return score_snapshot(agent.config, agent.network, seconds, agent.source.manifest.updates)
 
 
-def _fly_best(run_dir: Path, seconds: float, backend: str) -> Skill:
+def _fly_best(run_dir: Path, seconds: float, backend: str) -> PipesPerDeath:
     agent = load_agent(run_dir)
     if backend == "simulator":
         return final_flight(agent.config, agent.network, seconds)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import gymnasium
 import numpy as np
 
-from actors.envs.observations import game_spec
-from actors.envs.simulator import SimulatedGames
-from actors.rewards import death_shares, training_rewards
+from actors.envs import env_spec
+from actors.envs.flappy.simulator import SimulatedFlappy
+from actors.rollout import death_shares, training_rewards
 from benchmarks.rendered import RenderedGames
 from common.config import Config
 from common.stacking import FrameStack
@@ -20,7 +20,7 @@ from common.stacking import FrameStack
 class Stepped(NamedTuple):
     observations: np.ndarray
     rewards: np.ndarray
-    died: np.ndarray
+    terminated: np.ndarray
 
 
 def input_maker(config: Config) -> Callable[[np.ndarray], np.ndarray]:
@@ -29,13 +29,13 @@ def input_maker(config: Config) -> Callable[[np.ndarray], np.ndarray]:
         return lambda stacks: stacks.reshape(len(stacks), -1)
     if config.network.kind != "mlp":
         return lambda stacks: np.moveaxis(stacks, -1, 1)
-    spec = game_spec(config)
+    spec = env_spec(config)
     center, scale = (np.array(part, np.float32)[:, None] for part in (spec.center, spec.scale))
     return lambda stacks: ((stacks - center) * scale).reshape(len(stacks), -1)
 
 
 def observation_space(config: Config) -> gymnasium.spaces.Box:
-    spec = game_spec(config)
+    spec = env_spec(config)
     example = input_maker(config)(np.zeros((1, *spec.shape, config.env.stack), spec.dtype))[0]
     if example.dtype == np.uint8:
         return gymnasium.spaces.Box(0, 255, example.shape, np.uint8)
@@ -47,7 +47,7 @@ class LevelFlight(gymnasium.spaces.Discrete):
 
     def __init__(self, config: Config) -> None:
         super().__init__(2)
-        self._flap_chance = game_spec(config).random_policy[1]
+        self._flap_chance = env_spec(config).random_policy[1]
 
     def sample(self, *_: object) -> np.int64:
         return np.int64(self.np_random.random() < self._flap_chance)
@@ -59,7 +59,9 @@ class PeerGames:
     def __init__(self, config: Config, seeds: Sequence[int]) -> None:
         self._config = config
         self._inputs = input_maker(config)
-        self._games = (SimulatedGames if config.env.simulated else RenderedGames)(config.env, seeds)
+        self._games = (SimulatedFlappy if config.env.simulated else RenderedGames)(
+            config.env, seeds
+        )
         self._stacks = FrameStack(self._games.reset(np.arange(len(seeds))), config.env.stack)
 
     def observe(self) -> np.ndarray:
@@ -68,10 +70,10 @@ class PeerGames:
     def step(self, actions: np.ndarray) -> Stepped:
         outcome, reward = self._games.step(actions), self._config.reward
         self._stacks.push(outcome.observations)
-        if len(dead := np.flatnonzero(outcome.died)):
+        if len(dead := np.flatnonzero(outcome.terminated)):
             self._stacks.restart(dead, self._games.reset(dead))
         rewards = training_rewards(reward, outcome, death_shares(reward, outcome))
-        return Stepped(self.observe(), rewards.astype(np.float32), outcome.died)
+        return Stepped(self.observe(), rewards.astype(np.float32), outcome.terminated)
 
 
 class SplitGames:

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median, median_low
 from typing import Any
 
+from actors.envs.flappy.scoring import PipesPerDeath
 from benchmarks.race.curves import GOOD, Point, arrival, updates_per_second
-from common.skill import Skill
 
 Run = dict[str, Any]
 Results = dict[str, dict[str, list[Run]]]
@@ -49,7 +49,7 @@ def _lead(runs: list[Run], ours: list[Run]) -> str:
 
 
 def _skills(runs: list[Run]) -> str:
-    skills = [Skill(*run["final"]) for run in runs if run.get("final")]
+    skills = [PipesPerDeath(*run["final"]) for run in runs if run.get("final")]
     skills.sort(key=lambda skill: skill.deaths / max(skill.pipes, 1))
     texts = [f"{s.deaths} in {s.pipes:,}" for s in skills]
     return _median_and_worst(texts) if texts else ""
@@ -70,7 +70,7 @@ def _own_row(task: str, runs: list[Run]) -> list[str]:
         median(_speed([run]) / run["alone"][part] for run in runs) for part in ("whole", "gradient")
     ]
     waiting = max(run["waiting"] for run in runs)
-    real = Skill(*map(sum, zip(*(run["real"] for run in runs), strict=True)))
+    real = PipesPerDeath(*map(sum, zip(*(run["real"] for run in runs), strict=True)))
     cells = [f"{_speed(runs):,.0f}", *(f"{share:.0%}" for share in shares), f"{waiting:.1%}"]
     return [task, *cells, f"{real.pipes:,} pipes, {real.deaths} deaths"]
 

@@ -10,7 +10,7 @@ from benchmarks.race.peer_games import LevelFlight, PeerGames, input_maker, obse
 from benchmarks.race.stopwatch import Player, Stopwatch
 from common import seeding
 from common.config import Config
-from deploy.on_ray.private_head import private_ray
+from deploy.runtime.ray.local_head import local_ray
 
 
 class OneGame(gymnasium.Env):
@@ -25,14 +25,14 @@ class OneGame(gymnasium.Env):
         return self._game.observe()[0], {}
 
     def step(self, action: int) -> Any:
-        observations, rewards, died = self._game.step(np.array([action]))
-        return observations[0], float(rewards[0]), bool(died[0]), False, {}
+        observations, rewards, terminated = self._game.step(np.array([action]))
+        return observations[0], float(rewards[0]), bool(terminated[0]), False, {}
 
 
 def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None:
     """Beside RLlib's training options, there are threads, games and decisions."""
     options = dict(options)
-    with private_ray():
+    with local_ray():
         from ray.rllib.algorithms.dqn import DQNConfig
 
         width = config.network.width

@@ -8,7 +8,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from benchmarks.race.peer_games import (
     LevelFlight,
     PeerGames,
@@ -51,7 +51,7 @@ class Vectorized(VecEnv):
 class OurTorso(BaseFeaturesExtractor):
     def __init__(self, space: Any, config: Config) -> None:
         super().__init__(space, config.network.width)
-        self.torso, _ = band_cnn(game_spec(config), config.env.stack, config.network.width)
+        self.torso, _ = band_cnn(env_spec(config), config.env.stack, config.network.width)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         return self.torso(observations)

@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 import torch
 
+from actors.envs.flappy.scoring import PipesPerDeath
 from benchmarks.race.curves import Point, arrival, final_flight, marks, score_snapshot
 from common.config import Config
-from common.skill import Skill
 
 
 class Player(NamedTuple):
@@ -34,7 +34,7 @@ class Stopwatch:
         self._snapshots: list[dict[str, torch.Tensor]] = []
         self.startup = 0.0
         self.points: list[Point] = []
-        self.final: Skill | None = None
+        self.final: PipesPerDeath | None = None
 
     def goes_on(self, player: Player, updates: int) -> bool:
         now = time.monotonic()

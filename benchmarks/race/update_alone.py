@@ -4,11 +4,11 @@ import time
 
 import torch
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from common import checkpoint, settings
 from common.networks import QNetwork
-from deploy.hosting.workers import flush_denormals, use_threads
-from learner.recording import recorded
+from deploy.runtime.process import flush_denormals, use_threads
+from learner.capture import captured
 from learner.update import Batch, QLearning
 
 SECONDS = 2.0
@@ -17,7 +17,7 @@ SECONDS = 2.0
 def updates_per_second_alone(source: checkpoint.Checkpoint) -> dict[str, float]:
     """With the run's settings and threads: whole, and without the target network's pass."""
     config = settings.build(source.load(checkpoint.AGENT)["config"])
-    spec, size = game_spec(config), config.learner.batch_size
+    spec, size = env_spec(config), config.learner.batch_size
     use_threads(config.learner.cpus)
     flush_denormals(True)
     rule = QLearning(config.learner, spec, QNetwork(config, spec))
@@ -28,7 +28,7 @@ def updates_per_second_alone(source: checkpoint.Checkpoint) -> dict[str, float]:
     batch = Batch(
         stacks, actions, -0.1 * torch.rand(size), 0.9 * ones, stacks, next_q, actions, ones
     )
-    update = recorded(rule, batch) if config.records_update else rule.update
+    update = captured(rule, batch) if config.captures_update else rule.update
     update(batch)
     updates, target_seconds, update_seconds = 0, 0.0, 0.0
     while target_seconds + update_seconds < SECONDS:

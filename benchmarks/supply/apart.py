@@ -11,9 +11,9 @@ from benchmarks.results import remembered
 def _call(module: str, *arguments: Any) -> dict[str, Any]:
     if module in ("in_process", "workers"):
         return import_module(f"benchmarks.supply.{module}").measure(*arguments)
-    from deploy.on_ray.private_head import private_ray
+    from deploy.runtime.ray.local_head import local_ray
 
-    with private_ray():
+    with local_ray():
         return import_module(f"benchmarks.supply.{module}").measure(*arguments)
 
 

@@ -10,37 +10,36 @@ from typing import Any
 import psutil
 import ray
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from benchmarks.supply.recording import on_repeat, pixel_config, recorded_chunks
 from benchmarks.supply.server import PinnedServer
 from common.messages import Chunk, Weights
-from deploy.hosting.background import Calls
-from deploy.hosting.workers import flush_denormals, use_threads
-from deploy.on_ray.priority import give_way
-from deploy.on_ray.proxy import HubProxy
-from learner.trainer import Trainer
+from deploy.runtime.executors import CallExecutor
+from deploy.runtime.process import flush_denormals, lower_priority, use_threads
+from deploy.runtime.ray.actors import ReplayProxy
+from learner.loop import Learner
 
 PROCESSES, SETTLING_SECONDS = 5, 15
 
 
 @ray.remote(num_cpus=0)
-class Troupe:
+class FakeActors:
     """Each of its actors is a thread that makes a real actor's calls."""
 
-    def __init__(self, proxy: HubProxy, chunks: list[Chunk], actors: range, play: float) -> None:
-        give_way()
+    def __init__(self, proxy: ReplayProxy, chunks: list[Chunk], actors: range, play: float) -> None:
+        lower_priority()
         self._queued: set[int] = set()
         self._active: set[int] = set()
         for actor in actors:
             arguments = proxy, chunks, actor, play
             threading.Thread(target=self._act, args=arguments, daemon=True).start()
 
-    def _act(self, proxy: HubProxy, chunks: list[Chunk], actor: int, play: float) -> None:
+    def _act(self, proxy: ReplayProxy, chunks: list[Chunk], actor: int, play: float) -> None:
         while (weights := proxy.fetch(None, wait=True)) is None:
             pass
         known = weights.id
         for chunk in on_repeat(chunks, actor):
-            proxy.ask_turn(actor)
+            proxy.request_credit(actor)
             known = weights.id if (weights := proxy.fetch(known)) else known
             time.sleep(play)
             transitions = chunk.transitions.copy()
@@ -55,8 +54,8 @@ class Troupe:
         return len(self._queued), active, psutil.Process().memory_info().rss
 
 
-class TimedBoard:
-    def __init__(self, proxy: HubProxy) -> None:
+class TimedWeightStore:
+    def __init__(self, proxy: ReplayProxy) -> None:
         self._proxy = proxy
         self.cpu_seconds: list[float] = []
 
@@ -71,42 +70,44 @@ def measure(actors: int, play_seconds: float) -> dict[str, Any]:
     use_threads(1)
     flush_denormals(True)
     config = pixel_config("64x16x2", {"actor.games": 64, "replay.capacity": 100_000})
-    chunks, server, calls = recorded_chunks(config, 20_000), PinnedServer(config), Calls()
-    troupes = [
-        Troupe.remote(server.proxy, chunks, range(first, actors, PROCESSES), play_seconds)
+    chunks, server, calls = recorded_chunks(config, 20_000), PinnedServer(config), CallExecutor()
+    groups = [
+        FakeActors.remote(server.proxy, chunks, range(first, actors, PROCESSES), play_seconds)
         for first in range(PROCESSES)
     ]
-    ray.get([troupe.census.remote() for troupe in troupes])
-    board: Any = TimedBoard(server.proxy)
-    trainer = Trainer(config, game_spec(config), 0, server.proxy, board, calls)
+    ray.get([group.census.remote() for group in groups])
+    weight_store: Any = TimedWeightStore(server.proxy)
+    learner = Learner(config, env_spec(config), 0, server.proxy, weight_store, calls)
     rows, active, seconds = [], set(), 30 + int(9 * play_seconds)
     with server.polled():
         for _ in range(SETTLING_SECONDS + seconds):
-            updates, published, started = trainer.updates, len(board.cpu_seconds), time.monotonic()
+            updates, published, started = (
+                learner.updates,
+                len(weight_store.cpu_seconds),
+                time.monotonic(),
+            )
             while (elapsed := time.monotonic() - started) < 1:
                 calls.returned.clear()
-                trainer.step() or calls.returned.wait(0.05)
-            queued, played, memory = zip(
-                *ray.get([t.census.remote() for t in troupes]), strict=True
-            )
+                learner.step() or calls.returned.wait(0.05)
+            queued, played, memory = zip(*ray.get([t.census.remote() for t in groups]), strict=True)
             rows.append(
                 {
                     "server MB": server.process.memory_info().rss / 1e6,
                     "actors MB": sum(memory) / 1e6,
                     "learner MB": psutil.Process().memory_info().rss / 1e6,
                     "chunks queued": sum(queued),
-                    "weight lag": trainer.updates - (server.report.newest_version or 0),
-                    "updates/s": (trainer.updates - updates) / elapsed,
+                    "weight lag": learner.updates - (server.report.newest_version or 0),
+                    "updates/s": (learner.updates - updates) / elapsed,
                     "published": published,
                 }
             )
             active = active.union(*played) if len(rows) > SETTLING_SECONDS else active
         flush_denormals(False)
-        while not trainer._prefetcher.ready:  # a call to a server that is gone would never end
+        while not learner._source.ready:  # a call to a server that is gone would never end
             time.sleep(0.05)
         calls.shutdown()
-        for troupe in troupes:
-            ray.kill(troupe)
+        for group in groups:
+            ray.kill(group)
     rows = rows[SETTLING_SECONDS:]
     halves = rows[: seconds // 2], rows[seconds // 2 :]
     names = list(rows[0])[:-2]
@@ -114,6 +115,6 @@ def measure(actors: int, play_seconds: float) -> dict[str, Any]:
         "actors that played": len(active),
         "updates/s": round(median(row["updates/s"] for row in rows)),
         "learner's ms to publish": round(
-            1e3 * median(board.cpu_seconds[rows[0]["published"] :]), 2
+            1e3 * median(weight_store.cpu_seconds[rows[0]["published"] :]), 2
         ),
     }

@@ -15,28 +15,28 @@ import numpy as np
 import psutil
 import torch
 
-from actors.envs.observations import game_spec
-from actors.rollout import Play
+from actors.envs import env_spec
+from actors.rollout import RolloutFragment
 from benchmarks.supply.recording import UNLIMITED, pack, pixel_config, record
 from common.config import Config
-from common.messages import Counts, Feedback, Request
-from deploy.hosting import heap
-from learner.supply import Supply
+from common.messages import Counts, PriorityUpdate, SampleRequest
+from deploy.runtime import process
+from learner.batches import BatchBuilder
 from replay.server import ReplayServer
 
 SECONDS = 2.0
 
 
 class Ours:
-    def __init__(self, config: Config, plays: list[Play]) -> None:
+    def __init__(self, config: Config, plays: list[RolloutFragment]) -> None:
         self._plays = ((round_, *play) for round_ in count() for play in enumerate(plays))
         self._config = config
 
     def open(self) -> None:
-        spec = game_spec(self._config)
+        spec = env_spec(self._config)
         self._server = ReplayServer(self._config, spec, 0, Counts())
-        self._supply = Supply(self._config, spec, lambda stacks: torch.empty(len(stacks), 2))
-        self._request = Request(0, 0)
+        self._supply = BatchBuilder(self._config, spec, lambda stacks: torch.empty(len(stacks), 2))
+        self._request = SampleRequest(0, 0)
 
     def insert(self) -> int:
         incarnation, sequence, play = next(self._plays)
@@ -44,21 +44,23 @@ class Ours:
         store = self._server.store
         for entry in store.entries_from(self._request.frames_seen):
             self._supply.take_frames(entry.block)
-        self._request = Request(0, store.frames.stop)
+        self._request = SampleRequest(0, store.frames.stop)
         return len(play.transitions)
 
     def sample(self, rng: np.random.Generator) -> int:
-        delivery = self._server.sample(self._request)
-        self._supply.batches(delivery)
-        keys = delivery.samples.keys
-        self._request = replace(self._request, feedback=Feedback(keys, rng.random(keys.shape)))
+        reply = self._server.sample(self._request)
+        self._supply.batches(reply)
+        keys = reply.samples.keys
+        self._request = replace(
+            self._request, priority_update=PriorityUpdate(keys, rng.random(keys.shape))
+        )
         return keys.size
 
 
 class Cpprb:
     """With both of its options to store a frame only once, which need whole episodes in order."""
 
-    def __init__(self, config: Config, plays: list[Play]) -> None:
+    def __init__(self, config: Config, plays: list[RolloutFragment]) -> None:
         self._config = config
         self._episodes = cycle(list(_episodes(plays)))
 
@@ -84,12 +86,12 @@ class Cpprb:
         return size
 
 
-def _episodes(plays: list[Play]) -> Iterator[dict[str, np.ndarray]]:
+def _episodes(plays: list[RolloutFragment]) -> Iterator[dict[str, np.ndarray]]:
     frames = np.concatenate([play.frames for play in plays])
-    by_first_frame, origins = defaultdict(list), {}
+    by_first_frame, worker_start = defaultdict(list), {}
     for row in np.concatenate([play.transitions for play in plays]):
         newest = row["observation"][-1]
-        origins[row["next_observation"][-1]] = origin = origins.get(newest, newest)
+        worker_start[row["next_observation"][-1]] = origin = worker_start.get(newest, newest)
         by_first_frame[origin].append(row)
     for rows in map(np.array, by_first_frame.values()):
         numbers = np.concatenate([rows["observation"], rows["next_observation"][-1:]])
@@ -103,7 +105,7 @@ def _episodes(plays: list[Play]) -> Iterator[dict[str, np.ndarray]]:
 
 
 def _memory() -> int:
-    heap.trim()
+    process.trim()
     return psutil.Process().memory_info().rss
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from actors.envs.games import Outcome
-from actors.envs.observations import game_spec
-from actors.envs.simulator import SimulatedGames
+from actors.envs import env_spec
+from actors.envs.base import StepResult
+from actors.envs.flappy.simulator import SimulatedFlappy
 from actors.exploration import EpsilonGreedy
-from actors.rollout import Play, Rollout
+from actors.rollout import Rollout, RolloutFragment
 from common import layers, settings
 from common.config import Config
 from common.messages import Chunk, FrameBlock
@@ -28,29 +28,29 @@ def pixel_config(picture: str, *layers: layers.Layer) -> Config:
     return settings.from_preset({"learner.device": "cpu"}, PICTURES[picture], *layers)
 
 
-class Piloted(SimulatedGames):
+class Piloted(SimulatedFlappy):
     """Flies by a rule, so that no agent has to be trained for a recording."""
 
     def __init__(self, config: Config) -> None:
         seeds = range(config.actor.games)
         super().__init__(config.env, seeds)
-        self._twin = SimulatedGames(state_twin(config.env), seeds)
+        self._twin = SimulatedFlappy(state_twin(config.env), seeds)
         self._states, self._rng = np.zeros((len(seeds), 12)), np.random.default_rng(0)
 
     def reset(self, games: np.ndarray) -> np.ndarray:
         self._states[games] = self._twin.reset(games)
         return super().reset(games)
 
-    def step(self, actions: np.ndarray) -> Outcome:
+    def step(self, actions: np.ndarray) -> StepResult:
         early = self._states + np.eye(12)[9] * 0.015  # for the skipped frame
         actions = pilot(early) | (self._rng.random(len(self)) < STRAY_FLAPS)
         self._states = self._twin.step(actions).observations
         return super().step(actions)
 
 
-def record(config: Config, transitions: int) -> list[Play]:
+def record(config: Config, transitions: int) -> list[RolloutFragment]:
     games, rng = config.actor.games, np.random.default_rng(0)
-    explorer = EpsilonGreedy(config.explore, game_spec(config), range(games), rng)
+    explorer = EpsilonGreedy(config.explore, env_spec(config), range(games), rng)
     network: Any = SimpleNamespace(predict=lambda stacks: -rng.random((len(stacks), 2)))
     rollout, plays = Rollout(config, Piloted(config), network, explorer, version=0), []
     while sum(len(play.transitions) for play in plays) < transitions:
@@ -60,7 +60,7 @@ def record(config: Config, transitions: int) -> list[Play]:
     return plays
 
 
-def pack(play: Play, sequence: int) -> Chunk:
+def pack(play: RolloutFragment, sequence: int) -> Chunk:
     return Chunk(0, 0, sequence, FrameBlock.pack(play.first_frame, play.frames), *play[2:])
 
 

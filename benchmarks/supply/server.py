@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 import psutil
 import ray
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from common.config import Config
 from common.messages import Counts
 from common.reports import ReplayReport
-from deploy.on_ray.crew import POLL_SECONDS
-from deploy.on_ray.proxy import HubProxy
-from deploy.on_ray.runtime import RemoteHub
+from deploy.runtime.ray.actors import ReplayProxy
+from deploy.runtime.ray.runtime import RemoteReplayActor
+from deploy.runtime.ray.supervisor import POLL_SECONDS
 
 ITS_CORE, *OTHER_CORES = sorted(os.sched_getaffinity(0))
 
@@ -28,9 +28,11 @@ def pin(process: psutil.Process, cores: list[int]) -> None:
 
 class PinnedServer:
     def __init__(self, config: Config) -> None:
-        self.proxy = HubProxy()
-        self.proxy.hub = RemoteHub.remote(config, game_spec(config), 0, Counts(), None)
-        self.process = psutil.Process(ray.get(self.proxy.hub.poll.remote()).pid)
+        self.proxy = ReplayProxy()
+        self.proxy.replay_actor = RemoteReplayActor.remote(
+            config, env_spec(config), 0, Counts(), None
+        )
+        self.process = psutil.Process(ray.get(self.proxy.replay_actor.poll.remote()).pid)
         pin(self.process, [ITS_CORE])
         pin(psutil.Process(), OTHER_CORES)
         self.report: ReplayReport | None = None
@@ -46,7 +48,7 @@ class PinnedServer:
 
         def poll() -> None:
             while not over.is_set():
-                self.report = ray.get(self.proxy.hub.poll.remote()).heartbeat.report
+                self.report = ray.get(self.proxy.replay_actor.poll.remote()).worker_report.report
                 time.sleep(POLL_SECONDS)
 
         poller = threading.Thread(target=poll)
@@ -56,4 +58,4 @@ class PinnedServer:
         finally:
             over.set()
             poller.join()
-            ray.kill(self.proxy.hub)
+            ray.kill(self.proxy.replay_actor)

@@ -8,12 +8,11 @@ from itertools import islice
 import numpy as np
 import torch
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from benchmarks.supply.recording import UNLIMITED, on_repeat, pixel_config, recorded_chunks
 from benchmarks.supply.server import PinnedServer
-from common.messages import Feedback, Request
-from learner.prefetch import Prefetcher
-from learner.supply import Supply
+from common.messages import PriorityUpdate, SampleRequest
+from learner.batches import BatchSource
 
 SECONDS, FEEDERS = 5.0, 4
 
@@ -37,13 +36,13 @@ def measure(picture: str) -> dict[str, tuple[float, float]]:
     torch.set_num_threads(1)
     config, rng = pixel_config(picture, UNLIMITED), np.random.default_rng(0)
     chunks, server = recorded_chunks(config), PinnedServer(config)
-    proxy, request = server.proxy, Request(0, 0)
+    proxy, request = server.proxy, SampleRequest(0, 0)
 
     def feeder(actor: int) -> Callable[[], int]:
         stream = on_repeat(chunks, actor)
 
         def feed() -> int:
-            proxy.ask_turn(actor)
+            proxy.request_credit(actor)
             proxy.fetch(None)
             proxy.insert(chunk := next(stream))
             return len(chunk.transitions)
@@ -53,17 +52,20 @@ def measure(picture: str) -> dict[str, tuple[float, float]]:
     def take_samples() -> int:
         """All that the host of a GPU learner has to do: the GPU gathers the stacks."""
         nonlocal request
-        delivery = proxy.sample(request)
-        seen = delivery.blocks[-1].end if delivery.blocks else request.frames_seen
-        keys = delivery.samples.keys if delivery.samples else np.empty(0, int)
-        request = Request(0, seen, Feedback(keys, rng.random(keys.shape, np.float32)))
+        reply = proxy.sample(request)
+        seen = reply.blocks[-1].end if reply.blocks else request.frames_seen
+        keys = reply.samples.keys if reply.samples else np.empty(0, int)
+        request = SampleRequest(0, seen, PriorityUpdate(keys, rng.random(keys.shape, np.float32)))
         return keys.size
 
     def take_batches() -> int:
-        if (samples := prefetcher.take()[0].samples) is None:
-            return 0
-        prefetcher.give(Feedback(samples.keys, rng.random(samples.keys.shape, np.float32)))
-        return samples.keys.size
+        shape = len(source.take().batches), config.learner.batch_size
+        if shape[0]:
+            source.update_priorities(rng.random(shape, np.float32))
+        return shape[0] * shape[1]
+
+    def next_q(stacks: torch.Tensor) -> torch.Tensor:
+        return torch.empty(len(stacks), 2)
 
     with server.polled(), ThreadPoolExecutor(1) as background:
         filling = config.replay.capacity // len(chunks[-1].transitions) + 1
@@ -73,8 +75,8 @@ def measure(picture: str) -> dict[str, tuple[float, float]]:
         while not take_samples():  # the frames come first
             pass
         results["samples"] = _rate(server, take_samples)
-        supply = Supply(config, game_spec(config), lambda stacks: torch.empty(len(stacks), 2))
-        prefetcher = Prefetcher(proxy, supply, background)
+        source = BatchSource(config, env_spec(config), proxy, background, next_q)
+        source.start()
         while not take_batches():
             pass
         results["batches"] = _rate(server, take_batches)

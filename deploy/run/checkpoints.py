@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec, task_class
 from common import checkpoint, settings
 from common.checkpoint import AGENT, LEARNER, RESUMABLE, Checkpoint, Kind, Manifest, Name
 from common.config import Config
@@ -17,7 +17,7 @@ from common.errors import InputError
 from common.messages import Counts, Weights, WeightsId
 from common.reports import Best
 from common.storage import Folder
-from deploy.run import fixed
+from deploy.run import run_info
 from deploy.run.history import HISTORY, History
 
 ENDS_AND_BESTS_KEPT = 2  # so that each has one to fall back to
@@ -58,20 +58,23 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
     def read_best(source: Checkpoint) -> Best:
         _require_of_this_run(source, config)
         manifest, tensors = source.manifest, source.load(AGENT)["weights"]
-        if manifest.skill is None:
-            raise checkpoint.Damaged(f"checkpoint {source.folder} is damaged: it has no score")
+        try:
+            skill = task_class(config.env.id).metric.from_stored(manifest.skill or ())
+        except ValueError as error:
+            problem = f"checkpoint {source.folder} is damaged: it has no score"
+            raise checkpoint.Damaged(problem) from error
         arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
         weights = Weights(WeightsId(0, manifest.updates), manifest.counts.decisions, arrays)
-        return Best(weights, manifest.skill)
+        return Best(weights, skill)
 
     if name == "newest" and not checkpoint.committed(run, RESUMABLE):
         log.info("this run has no checkpoint yet, so it starts from the beginning")
         resumed = Resumed()
     else:
-        resumed = checkpoint.first_sound(checkpoint.find(run, name), read)
+        resumed = checkpoint.first_undamaged(checkpoint.find(run, name), read)
     if bests := checkpoint.committed(run, ["best"]):
         try:
-            resumed.best = checkpoint.first_sound(bests, read_best)
+            resumed.best = checkpoint.first_undamaged(bests, read_best)
         except checkpoint.Damaged as error:
             log.warning("%s; the best agent will be chosen anew", error)
     return resumed
@@ -88,7 +91,9 @@ def _with_last_evaluation(saved: History, run: Folder) -> History:
 
 def _require_of_this_run(source: Checkpoint, config: Config) -> None:
     """Another run's weights may fit the network, and yet have learned other rewards or inputs."""
-    if difference := fixed.first_difference(settings.build(source.load(AGENT)["config"]), config):
+    if difference := run_info.first_difference(
+        settings.build(source.load(AGENT)["config"]), config
+    ):
         name, its, ours = difference
         raise InputError(
             f"checkpoint {source.folder} is not of this run: its {name} is {its}, "
@@ -136,7 +141,7 @@ class CheckpointWriter:
             seconds=seconds,
             counts=counts,
             updates=best.weights.id.version,
-            skill=best.skill,
+            skill=best.skill.stored(),
         )
         weights = {name: torch.tensor(array) for name, array in best.weights.arrays.items()}
         return self._commit("best", manifest, {AGENT: self._agent(weights)})
@@ -149,7 +154,7 @@ class CheckpointWriter:
         return {name.rpartition("-")[2] for name in self._held}
 
     def _agent(self, weights: dict[str, torch.Tensor]) -> bytes:
-        config, spec = settings.as_layer(self._config), asdict(game_spec(self._config))
+        config, spec = settings.as_layer(self._config), asdict(env_spec(self._config))
         return checkpoint.encode({"config": config, "spec": spec, "weights": weights})
 
     def _commit(self, kind: Kind, manifest: Manifest, files: dict[str, bytes]) -> str:

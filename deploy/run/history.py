@@ -13,6 +13,8 @@ TABLES = {
     "episodes": (65_536, "episode seconds frames score reward length"),
     "evaluations": (8192, "seconds decisions updates pipes deaths reward"),
 }
+METRIC_COLUMNS = ("pipes", "deaths", "reward")
+"""The columns of evaluations that are for a metric to fill. Those that it leaves are NaN."""
 
 
 class Table:

@@ -10,7 +10,7 @@ def test_an_actor_that_leaves_hands_in_a_transition_for_every_decision(n_step):
     decisions = 0
     for _ in range(100):
         system.actor.step()
-        system.trainer.step()
+        system.learner.step()
         report = system.actor.report()
         decisions += report.decisions
         assert not report.gone or len(system.replay.store) == decisions
@@ -42,8 +42,8 @@ def test_an_actor_that_was_idle_plays_with_the_newest_weights():
         system.actor.step()
     store, before = system.replay.store, system.replay.store.keys.stop
     for _ in range(200):
-        system.trainer.step()
-    newest = system.board.fetch(None).id.version
+        system.learner.step()
+    newest = system.weight_store.fetch(None).id.version
     for _ in range(10):
         system.actor.step()
     assert (

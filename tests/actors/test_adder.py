@@ -8,9 +8,9 @@ from actors.adder import NStepAdder, Step
 REWARDS = [1, 2, 4, 8, 16]
 
 
-def step(time, reward, died=False, cut_off=False, near_miss=0.0):
+def step(time, reward, terminated=False, truncated=False, near_miss=0.0):
     """One game. The observation after decision t is numbered 100 + t, and is worth 10."""
-    ending = 0.0 if died else 1 - near_miss, died or cut_off
+    ending = 0.0 if terminated else 1 - near_miss, terminated or truncated
     values = ([time], time % 2, 1.0, 7, reward, *ending, [100 + time], 1 - time % 2, 10.0)
     return Step(*(np.array([value]) for value in values))
 
@@ -48,16 +48,22 @@ def test_three_step_returns_by_hand(ending, expected):
 )
 def test_any_cutting_into_chunks_equals_a_plain_loop(n_step, play):
     adder, drained = NStepAdder(n_step, gamma=0.5), []
-    for time, (reward, died, cut_off, drain) in enumerate(play):
-        adder.add(step(time, reward, died, cut_off))
+    for time, (reward, terminated, truncated, drain) in enumerate(play):
+        adder.add(step(time, reward, terminated, truncated))
         if drain or time == len(play) - 1:
             drained += rows(adder.drain(final=time == len(play) - 1)[0])
     expected = []
     for first in range(len(play)):
         total, discount = 0, 1
-        for time, (reward, died, cut_off, _) in enumerate(play[first : first + n_step], first):
-            total, discount, last = total + discount * reward, discount * 0.5 * (not died), time
-            if died or cut_off:
+        for time, (reward, terminated, truncated, _) in enumerate(
+            play[first : first + n_step], first
+        ):
+            total, discount, last = (
+                total + discount * reward,
+                discount * 0.5 * (not terminated),
+                time,
+            )
+            if terminated or truncated:
                 break
         expected.append((total, discount, 100 + last))
     assert drained == expected

@@ -42,12 +42,12 @@ def test_frame_by_frame_it_sees_and_does_what_it_did_in_training(tmp_path, confi
     for seed in (5, 6):
         episode = score(agent, "real", seed, lambda _: False, episodes=1).episodes[0]
         batched, seen[:] = seen.copy(), []
-        env, total, frames, died = bare_game(config), 0, 0, False
+        env, total, frames, terminated = bare_game(config), 0, 0, False
         values, _ = env.reset(seed=seed)
         agent.reset()
-        while not died:
+        while not terminated:
             observation = env.render() if config.env.observation == "pixels" else values
-            values, reward, died, _, _ = env.step(agent.act(observation))
+            values, reward, terminated, _, _ = env.step(agent.act(observation))
             total, frames = total + reward, frames + 1
         assert (total, frames) == (pytest.approx(episode["reward"]), episode["frames"])
         assert np.array_equal(seen, batched)

@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 
 from actors.agent import load_agent
-from actors.envs.games import Outcome
-from actors.evaluator import Evaluator, evaluator_games
-from actors.flight import scoring_games
+from actors.envs import task_for
+from actors.envs.base import StepResult
+from actors.envs.flappy.scoring import FlappyEvalRules, PipesPerDeath
+from actors.evaluator import Evaluator
 from actors.scoring import score
 from common.messages import Weights, WeightsId
+from common.metrics import MeanReward
 from common.networks import QNetwork
-from common.reports import Best, Record
-from common.skill import Returns, Skill
-from deploy.hosting.serial import Board, Inline
+from common.reports import Best, HighScore
+from deploy.runtime.executors import InlineExecutor
+from deploy.runtime.serial import LocalWeightStore
 from tests.helpers import Chain, make_config
 from tests.stored.record import STORED
 
@@ -22,8 +24,10 @@ class Hazard(Chain):
 
     def step(self, actions):
         self.age += 1
-        died, one = self.age == self.lifetime(), np.ones(1, int)
-        return Outcome(np.zeros((1, 3), np.float32), 0.0 * one, one, 1 * ~died, died, one < 0, one)
+        terminated, one = self.age == self.lifetime(), np.ones(1, int)
+        return StepResult(
+            np.zeros((1, 3), np.float32), 0.0 * one, one, 1 * ~terminated, terminated, one < 0, one
+        )
 
 
 class Bench:
@@ -31,11 +35,13 @@ class Bench:
 
     def __init__(self, best=None, record=None, **changes):
         config = make_config(evaluator__pipes=1000, evaluator__deaths=30, **changes)
-        self.games, self.board = Hazard(1), Board()
+        self.games, self.weight_store = Hazard(1), LocalWeightStore()
         self.weights = Weights(WeightsId(0, 0), 0, QNetwork(config, Chain.SPEC).export_arrays())
         if best is not None:
             best = Best(self.with_lifetime(best[0]), best[1], record)
-        self.evaluator = Evaluator(config, Chain.SPEC, self.games, self.board, Inline(), best)
+        self.evaluator = Evaluator(
+            config, Chain.SPEC, self.games, self.weight_store, InlineExecutor(), best
+        )
         self.games.lifetime = lambda: int(self.evaluator._network.head.bias.detach()[0])
         self.publish(0)
 
@@ -47,7 +53,7 @@ class Bench:
     def publish(self, decisions, lifetime=None):
         id_, total = WeightsId(0, self.weights.id.version + 1), self.weights.decisions + decisions
         self.weights = replace(self.with_lifetime(lifetime), id=id_, decisions=total)
-        self.board.publish(self.weights)
+        self.weight_store.publish(self.weights)
         self.evaluator.step()
         while self.evaluator.step():
             pass
@@ -60,7 +66,7 @@ class Bench:
 
 def test_a_bird_that_never_dies_is_judged_and_the_newer_one_wins():
     bench = Bench()
-    assert bench.publish(10**6).evaluations[-1].skill == Skill(1000, 0)
+    assert bench.publish(10**6).evaluations[-1].skill == PipesPerDeath(1000, 0)
     assert bench.wins(None)
 
 
@@ -81,13 +87,13 @@ def test_a_slow_decline_does_not_win_step_by_step():
 
 
 def test_the_best_agent_of_an_earlier_start_still_counts():
-    assert not Bench(best=(None, Skill(30_000, 0))).wins(20)
+    assert not Bench(best=(None, PipesPerDeath(30_000, 0))).wins(20)
 
 
 def test_a_score_from_an_earlier_start_is_measured_again_under_today_s_limits():
-    earlier = Skill(30_000, 1)
+    earlier = PipesPerDeath(30_000, 1)
     assert Bench(best=(20, earlier)).wins(20)
-    assert not Bench(best=(20, earlier), record=Record(earlier)).wins(20)
+    assert not Bench(best=(20, earlier), record=HighScore(earlier)).wins(20)
 
 
 def test_it_keeps_to_its_share_of_the_work():
@@ -98,8 +104,8 @@ def test_it_keeps_to_its_share_of_the_work():
 
 def test_the_last_weights_are_judged_within_that_share():
     bench = Bench(evaluator__share=0.01, learner__batch_size=1)
-    assert bench.evaluator.judge_last(replace(bench.weights, decisions=30_000), seconds=60)
-    assert bench.evaluator.report().best.skill == (pytest.approx(300, abs=3), 0)
+    assert bench.evaluator.evaluate_final(replace(bench.weights, decisions=30_000), seconds=60)
+    assert bench.evaluator.report().best.skill.stored() == (pytest.approx(300, abs=3), 0)
 
 
 @pytest.fixture(scope="module")
@@ -117,13 +123,17 @@ def test_rounds_agree_with_whole_episodes_however_many_games_play(stored_agent, 
     )
     skills = []
     for seed in range(6):
-        seeds = range(10**6 + 1000 * seed, 10**6 + 1000 * seed + evaluator_games(config))
-        envs = scoring_games(config.env, seeds)
-        evaluator = Evaluator(config, agent.spec, envs, Board(), Inline())
-        evaluator.judge_last(Weights(WeightsId(0, 0), 10**9, agent.network.export_arrays()), 60)
+        seeds = range(
+            10**6 + 1000 * seed, 10**6 + 1000 * seed + FlappyEvalRules(config.evaluator).envs
+        )
+        envs = task_for(config.env).for_scoring().make_envs(seeds)
+        evaluator = Evaluator(config, agent.spec, envs, LocalWeightStore(), InlineExecutor())
+        evaluator.evaluate_final(Weights(WeightsId(0, 0), 10**9, agent.network.export_arrays()), 60)
         skills.append(evaluator.report().best.skill)
     assert sum(low <= truth <= high for low, high in (skill.interval for skill in skills)) >= 5
-    assert Skill(*np.sum(skills, axis=0)).value == pytest.approx(truth, rel=0.25)
+    assert PipesPerDeath(
+        *np.sum([skill.stored() for skill in skills], axis=0)
+    ).value == pytest.approx(truth, rel=0.25)
 
 
 def test_scores_of_episodes_with_a_low_cap_cover_the_whole_episodes_score(stored_agent):
@@ -142,7 +152,7 @@ class Paid(Chain):
         playing = self.age < [1, 9]
         self.age += 1
         seen, ended = np.zeros((2, 3), np.float32), self.age == [1, 9]
-        return Outcome(
+        return StepResult(
             seen, self.pay * playing, 1 * playing, 0 * ended, ended, ended & False, ended
         )
 
@@ -150,15 +160,15 @@ class Paid(Chain):
 def test_in_another_environment_a_round_is_one_whole_episode_of_each_game():
     config = make_config("vector", env__id="Paid-v0", network__width=4)
     games = Paid(2)
-    evaluator = Evaluator(config, Chain.SPEC, games, Board(), Inline())
+    evaluator = Evaluator(config, Chain.SPEC, games, LocalWeightStore(), InlineExecutor())
     weights = Weights(WeightsId(0, 0), 0, QNetwork(config, Chain.SPEC).export_arrays())
 
     def best(pay, version):
         games.pay = pay
-        evaluator.judge_last(replace(weights, id=WeightsId(0, version)), seconds=60)
+        evaluator.evaluate_final(replace(weights, id=WeightsId(0, version)), seconds=60)
         return evaluator.report().best
 
-    assert best(1.0, 1).skill == Returns(2, 10, 82)
+    assert best(1.0, 1).skill == MeanReward(2, 10, 82)
     assert best(0.9, 2)
 
 
@@ -166,9 +176,9 @@ def test_a_run_of_equal_agents_turns_few_of_them_away():
     rng, config = np.random.default_rng(0), make_config("vector", env__id="Paid-v0")
     arrays, refused = QNetwork(config, Chain.SPEC).export_arrays(), []
     for _ in range(30):
-        evaluator = Evaluator(config, Chain.SPEC, Paid(2), Board(), Inline())
+        evaluator = Evaluator(config, Chain.SPEC, Paid(2), LocalWeightStore(), InlineExecutor())
         for version in range(60):
             weights = Weights(WeightsId(0, version), 0, arrays)
-            evaluator._judge(weights, Returns.of(rng.normal(100, 20, 16)))
+            evaluator._judge(weights, MeanReward.of(rng.normal(100, 20, 16)))
             refused.append(evaluator.report().best is None)
     assert 0 < np.mean(refused) < 0.06

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.envs import make_games
-from actors.envs.games import Outcome
-from actors.envs.observations import five_values
-from actors.envs.physics import clearance
-from actors.envs.real import RealGames
-from actors.rewards import death_shares, training_rewards
+from actors.envs import task_for
+from actors.envs.base import StepResult
+from actors.envs.flappy.observations import five_values
+from actors.envs.flappy.physics import clearance
+from actors.envs.flappy.real import RealFlappy
+from actors.rollout import death_shares, training_rewards
 from common.config import EnvConfig, RewardConfig
 
 
@@ -24,7 +24,9 @@ def test_five_values_take_the_first_pipe_that_the_bird_has_not_cleared(first_x, 
 
 @pytest.mark.parametrize(("rule", "velocity"), [("tap", -6), ("hold", -9)])
 def test_tap_flaps_once_and_hold_on_every_frame(rule, velocity):
-    games = make_games(EnvConfig(observation="state12", frame_skip=4, action_rule=rule), [0])
+    games = task_for(EnvConfig(observation="state12", frame_skip=4, action_rule=rule)).make_envs(
+        [0]
+    )
     games.reset(np.arange(1))
     assert games.step(np.array([1])).observations[0, 10] * 10 == pytest.approx(velocity)
 
@@ -34,7 +36,7 @@ def test_tap_flaps_once_and_hold_on_every_frame(rule, velocity):
 def test_preprocessing_is_plain_opencv_on_the_rendered_screen(frame_max, crop):
     config = EnvConfig(frame_max=frame_max, subtract_background=False, frame_skip=2, crop=crop)
     top, bottom, left, right = crop
-    games = RealGames(config, [0])
+    games = RealFlappy(config, [0])
     env = gymnasium.make(
         "FlappyBird-v0", use_lidar=False, render_mode="rgb_array", disable_env_checker=True
     )
@@ -70,9 +72,9 @@ def test_preprocessing_is_plain_opencv_on_the_rendered_screen(frame_max, crop):
     ],
 )
 def test_reward_shaping_and_clipping(settings, expected):
-    pipes, died = np.array([0, 1, 0]), np.array([False, False, True])
-    outcome = Outcome(
-        None, np.array([0.3, 1.2, -0.8]), None, pipes, died, None, np.array([50, 6, -3])
+    pipes, terminated = np.array([0, 1, 0]), np.array([False, False, True])
+    outcome = StepResult(
+        None, np.array([0.3, 1.2, -0.8]), None, pipes, terminated, None, np.array([50, 6, -3])
     )
     config = RewardConfig(**settings)
     rewards = training_rewards(config, outcome, death_shares(config, outcome))

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
-from actors.envs import make_games
-from actors.envs.observations import game_spec
+from actors.envs import env_spec, task_for
 from common import settings
 from common.errors import InputError
 from common.seeding import Purpose, game_seeds
-from deploy.plan import with_suitable_preset
+from deploy.driver.plan import with_suitable_preset
 
 NUMBERS = count()
 
@@ -52,16 +51,16 @@ def config_for(seen, actions=None, **given):
 )
 def test_images_in_any_layout_and_range_become_gray_bytes(seen, shape):
     config = config_for(seen)
-    frames = make_games(config.env, [0]).reset(np.arange(1))
-    assert config.preset == "image" and game_spec(config).shape == shape
+    frames = task_for(config.env).make_envs([0]).reset(np.arange(1))
+    assert config.preset == "image" and env_spec(config).shape == shape
     assert frames.shape == (1, *shape) and frames.dtype == np.uint8 and (frames == 255).all()
 
 
 def test_a_small_grid_is_a_vector_and_only_bounded_values_are_scaled():
-    assert game_spec(config_for(Box(0, 255, (7, 7, 3), np.uint8))).shape == (147,)
+    assert env_spec(config_for(Box(0, 255, (7, 7, 3), np.uint8))).shape == (147,)
     largest = np.finfo(np.float32).max
     bounds = np.array([[0, -np.inf, -largest, 3], [8, np.inf, largest, 3]], np.float32)
-    spec = game_spec(config_for(Box(*bounds)))
+    spec = env_spec(config_for(Box(*bounds)))
     assert (spec.center, spec.scale) == ((4, 0, 0, 0), (0.5, 1, 1, 1))
 
 
@@ -69,12 +68,12 @@ def test_actions_keep_their_numbers_are_held_and_equally_likely():
     config = config_for(
         Box(0, 1, (1,)), Discrete(4, start=5), env__frame_skip=3, env__frame_limit=5
     )
-    games = make_games(config.env, game_seeds(0, Purpose.SELECTION, 0, 2))
+    games = task_for(config.env).make_envs(game_seeds(0, Purpose.SELECTION, 0, 2))
     games.reset(np.arange(2))
     first, second = (games.step(np.array([0, 3])) for _ in range(2))
     assert (first.rewards.tolist(), second.rewards.tolist()) == ([15, 24], [10, 16])
-    assert second.cut_off.all() and not (first.cut_off.any() or second.died.any())
-    assert game_spec(config).random_policy == (0.25,) * 4
+    assert second.truncated.all() and not (first.truncated.any() or second.terminated.any())
+    assert env_spec(config).random_policy == (0.25,) * 4
 
 
 @pytest.mark.parametrize(
@@ -88,11 +87,11 @@ def test_actions_keep_their_numbers_are_held_and_equally_likely():
 )
 def test_a_space_that_cannot_be_learned_is_refused_by_name(seen, actions, named):
     with pytest.raises(InputError, match=named):
-        game_spec(config_for(seen, actions))
+        env_spec(config_for(seen, actions))
 
 
 def test_a_reward_may_be_an_array_of_one_but_must_be_finite(monkeypatch):
-    games = make_games(config_for(Box(0, 1, (1,))).env, [0])
+    games = task_for(config_for(Box(0, 1, (1,))).env).make_envs([0])
     (seen,) = games.reset(np.arange(1))
     rewards = iter([np.array([2.5]), np.nan])
     monkeypatch.setattr(Probe, "step", lambda *_: (seen, next(rewards), False, False, {}))
@@ -104,7 +103,7 @@ def test_a_reward_may_be_an_array_of_one_but_must_be_finite(monkeypatch):
 @pytest.mark.parametrize("shape", [(3,), (32, 32)])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_an_observation_that_is_not_finite_is_refused_in_pictures_too(shape, value, monkeypatch):
-    games = make_games(config_for(Box(0, 1, shape)).env, [0])
+    games = task_for(config_for(Box(0, 1, shape)).env).make_envs([0])
     games.reset(np.arange(1))
     seen = np.full(shape, value, np.float32)
     monkeypatch.setattr(Probe, "step", lambda *_: (seen, 0, False, False, {}))

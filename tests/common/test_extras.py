@@ -4,9 +4,9 @@ import tomllib
 
 import pytest
 
-from common import shell
+from common import text
 from common.errors import InputError
-from common.extras import require
+from common.plugins import require
 from tests.e2e.harness import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -29,5 +29,5 @@ def test_a_missing_extra_gives_the_command_for_this_python(extra):
 def test_words_are_quoted_for_windows_shells(word, typed, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
-        quoted = shell.quote(word)
+        quoted = text.quote(word)
     assert quoted == typed

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from common.networks import BandConv, PixelConv, QNetwork
 from tests.helpers import make_config
 
@@ -12,7 +12,7 @@ ATARI = {"env__size": 84, "env__stack": 4}
 def network(**changes):
     torch.manual_seed(0)
     config = make_config("pixels", **{"learner__precision": "fp32"} | ATARI | changes)
-    return QNetwork(config, game_spec(config))
+    return QNetwork(config, env_spec(config))
 
 
 STACKS = torch.randint(256, (5, 84, 84, 4), generator=torch.Generator().manual_seed(0)).byte()

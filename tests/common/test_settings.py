@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from common import layers, settings
 from common.config import Config
 from common.errors import InputError
-from deploy.cli import main
-from deploy.commands import options
+from deploy.cli import main, options
 
 NAMES = [name for name, _ in settings.setting_fields()]
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from common import settings
-from deploy.commands import cluster, options
+from deploy.cli import cluster, options
 from tests.e2e.harness import MANIFESTS, program
 
 

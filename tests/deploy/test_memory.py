@@ -2,12 +2,12 @@
 
 import pytest
 
-from actors.envs.observations import game_spec
+from actors.envs import env_spec
 from common.errors import InputError
 from common.networks import TORSOS, QNetwork
-from deploy.hosting import machine
-from deploy.hosting.footprint import network_size
-from deploy.hosting.sites import OneProcess
+from deploy.runtime import resources
+from deploy.runtime.launchers import SerialLauncher
+from deploy.runtime.resources import network_size
 from tests.helpers import make_config
 
 LARGE = {"env__crop": "0,512,0,288", "env__size": 256, "replay__capacity": 9000}
@@ -21,8 +21,8 @@ def container(tmp_path, monkeypatch):
         for name, text in {"own": own_groups, **limits}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
-        monkeypatch.setattr(machine, "CGROUP", tmp_path)
-        monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
+        monkeypatch.setattr(resources, "CGROUP", tmp_path)
+        monkeypatch.setattr(resources, "OWN_CGROUPS", tmp_path / "own")
 
     return enter
 
@@ -39,7 +39,7 @@ def container(tmp_path, monkeypatch):
 )
 def test_the_tightest_limit_around_the_process_counts(container, own_groups, limits):
     container(own_groups, limits)
-    assert machine.Machine.this_one().memory == 10**9
+    assert resources.Machine.this_one().memory == 10**9
 
 
 @pytest.mark.parametrize(
@@ -55,16 +55,16 @@ def test_the_tightest_limit_around_the_process_counts(container, own_groups, lim
 def test_what_cannot_fit_is_named_with_its_size(container, changes, culprit):
     container("0::/", {"memory.max": 2 * 10**9})
     fitting, config = (make_config("pixels", **LARGE | more) for more in ({}, changes))
-    OneProcess().fit(fitting, game_spec(fitting))
+    SerialLauncher().fit(fitting, env_spec(fitting))
     with pytest.raises(InputError, match=f"^{culprit}.*there is 2.0 GB"):
-        OneProcess().fit(config, game_spec(config))
+        SerialLauncher().fit(config, env_spec(config))
 
 
 @pytest.mark.parametrize("kind", TORSOS)
 def test_the_estimate_is_near_each_networks_real_size(kind):
     config = make_config("pixels", network__kind=kind, env__size=128)
-    real = sum(weights.numel() for weights in QNetwork(config, game_spec(config)).parameters())
-    assert network_size(config, game_spec(config))[0] == pytest.approx(real, rel=0.8)
+    real = sum(weights.numel() for weights in QNetwork(config, env_spec(config)).parameters())
+    assert network_size(config, env_spec(config))[0] == pytest.approx(real, rel=0.8)
 
 
 @pytest.mark.parametrize(
@@ -78,4 +78,4 @@ def test_the_estimate_is_near_each_networks_real_size(kind):
 def test_a_container_s_cpu_quota_counts(container, own_groups, limits, monkeypatch):
     monkeypatch.setattr("os.process_cpu_count", lambda: 64)
     container(own_groups, limits)
-    assert machine.usable_cores() == 3
+    assert resources.usable_cores() == 3

@@ -5,14 +5,11 @@ import pytest
 
 from common import settings
 from common.storage import Folder
-from deploy.plots import curves, figure
-from deploy.plots.choices import PANEL_NAMES
-from deploy.plots.curves import POINTS, Curve
-from deploy.plots.groups import by_settings
-from deploy.plots.panels import choose_panels
-from deploy.plots.runs import Run, find_runs
-from deploy.plots.timeline import Timeline
 from deploy.run.history import History
+from deploy.tools.plots import PANEL_NAMES, curves, figure
+from deploy.tools.plots.curves import POINTS, Curve, Timeline
+from deploy.tools.plots.panels import choose_panels
+from deploy.tools.plots.runs import Run, by_settings, find_runs
 from tests.histories import make_run, steady_history
 
 

@@ -7,21 +7,26 @@ from statistics import median
 
 import pytest
 
-from common.skill import Returns, Skill
+from actors.envs.flappy.scoring import PipesPerDeath
+from common.metrics import MeanReward
 from common.storage import Folder
 from deploy.cli import main
-from deploy.commands.sweep import EXAMPLE
-from deploy.run.claim import Claim, Holder
-from deploy.sweeps import tables
-from deploy.sweeps.design import design
-from deploy.sweeps.file import Scoring, read_sweep_file
-from deploy.sweeps.ledger import Ledger
-from deploy.sweeps.outcome import Outcome
-from deploy.sweeps.ranking import rank
-from deploy.sweeps.trial import Order, Recall, run_trial, why_unreachable
+from deploy.cli.sweep import EXAMPLE
+from deploy.run.lease import Lease, LeaseHolder
+from deploy.tools.sweeps.design import design
+from deploy.tools.sweeps.file import Scoring, read_sweep_file
+from deploy.tools.sweeps.ranking import as_text, rank, ranking_csv
+from deploy.tools.sweeps.results import SweepResults
+from deploy.tools.sweeps.trial import (
+    StopRequest,
+    TrialResult,
+    TrialSpec,
+    run_trial,
+    why_unreachable,
+)
 from tests.e2e.harness import ROOT, read_status
 
-DIVERGED, FAILED = Outcome(state="diverged"), Outcome(state="failed", cause="no memory")
+DIVERGED, FAILED = TrialResult(state="diverged"), TrialResult(state="failed", cause="no memory")
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +44,7 @@ def names_of(text):
 
 
 def scored(skill):
-    return Outcome(state="finished", skill=skill, scoring=Scoring())
+    return TrialResult(state="finished", skill=skill.stored(), scoring=Scoring())
 
 
 def test_cases_grid_samples_and_seeds_multiply():
@@ -116,7 +121,7 @@ def test_draws_fill_their_ranges_and_more_samples_keep_the_earlier_ones():
         ("sweep.samples = 3\nsweep.random.learner.lr.uniform = [1, nan]", "two numbers"),
         ("sweep.samples = 3\nsweep.random.env.size.uniform = [20, 40]", "use choice"),
         ("sweep.score.episodes = 0", "sweep.score.episodes: input should be greater"),
-        ("sweep.plot.panels = ['los']", "sweep.plot.panels: input should be 'reward', "),
+        ("sweep.plot.panels = ['los']", "sweep.plot.panels: input should be 'evaluation', "),
         ("env.id = 'CartPole-v1'\nsweep.plot.panels = ['pipes']", "only for runs of Flappy Bird"),
         ("sweep.cases = [{actors = 1}]", "needs a name"),
         ("[sweep.cases.a]\nactors = 1", "[[sweep.cases]]"),
@@ -150,38 +155,40 @@ def test_a_bad_directory_is_refused(flags, cause, capsys):
 
 def test_a_node_whose_disk_is_not_the_drivers_refuses_its_trial(tmp_path):
     def order(folder):
-        driver = Holder.this_process()
-        return Order(sweep_dir=str(folder), driver=driver, name="t", given={}, scoring=Scoring())
+        driver = LeaseHolder.this_process()
+        return TrialSpec(
+            sweep_dir=str(folder), driver=driver, name="t", given={}, scoring=Scoring()
+        )
 
-    with Claim(Folder.at("shared")):
+    with Lease(Folder.at("shared")):
         assert why_unreachable(order(tmp_path / "shared")) is None
         assert "a path that all nodes share" in why_unreachable(order(tmp_path / "unshared"))
 
 
 def test_a_trial_in_another_environment_is_scored_by_reward_and_anew_without_training(tmp_path):
     (trial,) = trials_of("env.id = 'CartPole-v1'\nframes = 1000\nsweep.seeds = 1")
-    common = {"driver": Holder.this_process(), "name": "pole", "given": trial.variant.given}
+    common = {"driver": LeaseHolder.this_process(), "name": "pole", "given": trial.variant.given}
     for episodes in (2, 3):
-        order = Order(sweep_dir=str(tmp_path), scoring=Scoring(episodes=episodes), **common)
-        skill = run_trial(order, Recall(lambda: False)).skill
-        assert isinstance(skill, Returns) and skill.episodes == episodes and skill.value >= 8
+        order = TrialSpec(sweep_dir=str(tmp_path), scoring=Scoring(episodes=episodes), **common)
+        skill = MeanReward.from_stored(run_trial(order, StopRequest(lambda: False)).skill)
+        assert skill.episodes == episodes and skill.value >= 8
     assert read_status(tmp_path / "pole")["state"] == "finished"
     assert len(list(tmp_path.glob("pole/checkpoints/*-final"))) == 1
 
 
 def test_the_ranking_is_by_median_with_divergence_as_the_worst_score():
     endings = {
-        "lucky": [scored(Skill(pipes, 1)) for pipes in (1, 2, 9000)],
-        "unstable": [scored(Skill(500, 1)), DIVERGED, DIVERGED],
-        "shaky": [scored(Skill(50, 1)), scored(Skill(5, 1)), DIVERGED],
-        "=flawless, $": [scored(Skill(900, 0)), FAILED, None],
+        "lucky": [scored(PipesPerDeath(pipes, 1)) for pipes in (1, 2, 9000)],
+        "unstable": [scored(PipesPerDeath(500, 1)), DIVERGED, DIVERGED],
+        "shaky": [scored(PipesPerDeath(50, 1)), scored(PipesPerDeath(5, 1)), DIVERGED],
+        "=flawless, $": [scored(PipesPerDeath(900, 0)), FAILED, None],
         "waiting": [None] * 3,
     }
     cases = [f"{{name = '{name}', env.stack = {n}}}" for n, name in enumerate(endings, 1)]
     trials = trials_of(f"sweep.seeds = 3\nsweep.cases = [{', '.join(cases)}]")
     outcomes = {trial.name: endings[trial.variant.label][trial.seed] for trial in trials}
-    (league,) = rank(trials, outcomes)
-    rows = list(csv.DictReader(tables.ranking_csv(league).decode().splitlines()))
+    (ranking,) = rank(trials, outcomes)
+    rows = list(csv.DictReader(ranking_csv(ranking).decode().splitlines()))
     columns = ("rank", "label", "median", "lower_bound", "diverged", "env.stack")
     assert [tuple(row[column] for column in columns) for row in rows] == [
         ("1", "'=flawless, $", "900", "true", "0", "4"),
@@ -190,21 +197,21 @@ def test_the_ranking_is_by_median_with_divergence_as_the_worst_score():
         ("", "unstable", "", "", "2", "2"),
         ("", "waiting", "", "", "0", "5"),
     ]
-    best = tables.as_text(league).splitlines()[2]
+    best = as_text(ranking).splitlines()[2]
     assert ">900" in best and "1 finished, 1 failed, 1 unfinished" in best
 
 
 def test_what_a_later_start_runs():
     trials, folder = trials_of("env.id = 'CartPole-v1'\nsweep.seeds = 4"), Folder.at("sweep")
-    first = Ledger(folder, trials, Scoring())
-    for trial, ending in zip(trials, [scored(Returns(2, -30)), DIVERGED, FAILED], strict=False):
+    first = SweepResults(folder, trials, Scoring())
+    for trial, ending in zip(trials, [scored(MeanReward(2, -30)), DIVERGED, FAILED], strict=False):
         first.record(trial, ending)
 
     def to_run(scoring):
-        return [trial.seed for trial in Ledger(folder, trials, scoring).unfinished]
+        return [trial.seed for trial in SweepResults(folder, trials, scoring).unfinished]
 
     assert to_run(Scoring()) == [3] and to_run(Scoring(episodes=5)) == [0, 3]
     first.forget_failures()
     assert to_run(Scoring()) == [2, 3]
-    table = Ledger(folder, trials, Scoring()).table()
+    table = SweepResults(folder, trials, Scoring()).table()
     assert "mean reward in CartPole-v1" in table and "-15" in table and "pipe" not in table

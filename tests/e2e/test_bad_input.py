@@ -13,12 +13,12 @@ import torch
 from common import checkpoint, plugins
 from common.storage import Folder
 from deploy.cli import main
-from deploy.hosting.serial import SerialRuntime
-from deploy.plan import make_plan
-from deploy.runtime import Unavailable
-from deploy.watch.display import Display
-from deploy.watch.metrics import Exporter
-from deploy.watch.wording import why_more_actors_cannot_help
+from deploy.driver.plan import make_plan
+from deploy.monitoring.display import Display
+from deploy.monitoring.prometheus import Exporter
+from deploy.monitoring.status import why_more_actors_cannot_help
+from deploy.runtime.base import Unavailable
+from deploy.runtime.serial import SerialRuntime
 from tests.e2e.harness import checkpoints, read_status, require
 from tests.stored.record import STORED
 
@@ -145,7 +145,7 @@ def test_a_removed_current_directory(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("allocate", [np.empty, torch.empty])
 def test_an_allocation_that_fails_gets_one_line(allocate, monkeypatch, capsys):
-    monkeypatch.setattr("deploy.commands.train.run", lambda _: allocate(2**58))
+    monkeypatch.setattr("deploy.cli.train.run", lambda _: allocate(2**58))
     assert main(["train"]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("flapx: out of memory: ")

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from common import settings
-from deploy.on_ray.cluster_site import choose_learner_node
+from deploy.runtime.ray.cluster import choose_learner_node
 from tests.e2e.clusters import Cluster, Job
 from tests.e2e.harness import SMALL, checkpoints, eventually, manifest, read_status, scrape, workers
 

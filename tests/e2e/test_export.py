@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from actors.agent import load_agent
-from actors.export import graph
-from actors.export.check import check, onnxruntime  # by this way, its telemetry is off
-from actors.playthrough import open_env, play
 from common.errors import FlapxError
 from deploy.cli import main
+from deploy.tools import export
+from deploy.tools.export import check, onnxruntime  # imported this way, its telemetry is off
+from deploy.tools.playthrough import open_env, play
 from tests.agents import save, save_fickle, save_pilot
 from tests.e2e.harness import ROOT
 from tests.helpers import make_config
@@ -49,7 +49,7 @@ def first_episode(run):
     """The decisions of `load_agent`, and the actions that it steps with."""
     agent, actions = load_agent(run), []
     env = gymnasium.wrappers.TransformAction(
-        open_env(agent.config.env), lambda action: actions.append(action) or action, None
+        open_env(agent), lambda action: actions.append(action) or action, None
     )
     moments = list(islice(takewhile(lambda moment: not moment.last, play(agent, env, 0)), 1001))
     decisions = moments[: len(actions) : agent.config.env.frame_skip]
@@ -116,7 +116,7 @@ def test_tiny_risks_are_told_apart_and_saturated_ones_tie_as_in_the_checkpoint(p
     agent.network.head.bias.data[:] = agent.network.head.bias.new_tensor([-30, -29])
     stacks = np.zeros((8, 5, 1), np.float32)
     stacks[:, 0, 0] = (np.array([0, 20, 30, 45, 60, 90, 110, 300]) - 26.5) / 512
-    session = onnxruntime.InferenceSession(graph.to_onnx(agent, {}))
+    session = onnxruntime.InferenceSession(export.to_onnx(agent, {}))
     q_values, actions = session.run(None, {"stacks": stacks})
     expected = agent.network.predict(stacks)
     assert actions.tolist() == expected.argmax(1).tolist() == [0, 1, 1, 1, 1, 1, 1, 0]
@@ -130,7 +130,7 @@ def test_the_file_names_no_path_of_this_machine_and_onnxruntime_reports_nothing(
 
 
 def test_a_model_that_disagrees_is_not_written(pilot, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(graph, "to_onnx", lambda *_: (pilot / "agent.onnx").read_bytes())
+    monkeypatch.setattr(export, "to_onnx", lambda *_: (pilot / "agent.onnx").read_bytes())
     other = save(tmp_path / "other", make_config(env__frame_skip=1))
     assert flapx_export(other, "--out", tmp_path / "agent.onnx") == 1
     assert "Q-values are off" in capsys.readouterr().err
@@ -151,7 +151,7 @@ def test_the_check_notices_a_wrong_action_beside_right_q_values(pilot, monkeypat
     )
     agent = load_agent(pilot)
     with pytest.raises(FlapxError, match="does not pick its best action"):
-        list(check((pilot / "agent.onnx").read_bytes(), agent, open_env(agent.config.env), 5))
+        list(check((pilot / "agent.onnx").read_bytes(), agent, open_env(agent), 5))
 
 
 @pytest.mark.parametrize(

@@ -57,8 +57,8 @@ def test_a_run_resumes_plays_in_a_loop_and_is_compared_on_the_same_seeds(tmp_pat
         agent.reset()
         totals.append(0)
         while not over:
-            seen, reward, ended, cut_off, _ = env.step(agent.act(seen))
-            totals[-1], over = totals[-1] + reward, ended or cut_off
+            seen, reward, ended, truncated, _ = env.step(agent.act(seen))
+            totals[-1], over = totals[-1] + reward, ended or truncated
     flags = short, longer, "--episodes", 5, "--seed", 3
     reports = json.loads(evaluate(capsys, *flags, "--json"))
     assert list(reports[1]["spread"].values()) == sorted(totals)

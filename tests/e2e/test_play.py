@@ -12,13 +12,13 @@ import pytest
 from PIL import Image, ImageSequence
 
 from actors.agent import Agent, load_agent
-from actors.playthrough import Decision, open_env, play
+from deploy import api
 from deploy.cli import main
-from deploy.commands import play as command
-from deploy.show import panel, pen
-from deploy.show.gif import GifRecorder
-from deploy.show.q_bars import QBars
-from deploy.show.scene import Scene
+from deploy.tools.playthrough import Decision, open_env, play
+from deploy.tools.video import panel
+from deploy.tools.video.gif import GifRecorder
+from deploy.tools.video.panel import QBars
+from deploy.tools.video.scene import Scene
 from tests.agents import Noise, save, save_constant, save_pilot
 from tests.helpers import make_config
 
@@ -66,7 +66,7 @@ def rgb(surface):
 
 def moments(run, count, seed=0):
     agent = load_agent(run)
-    return list(islice(play(agent, open_env(agent.config.env, render=True), seed), count))
+    return list(islice(play(agent, open_env(agent, render=True), seed), count))
 
 
 def on_frame(monkeypatch, number, act):
@@ -133,7 +133,7 @@ def test_a_pixel_agent_sees_the_bare_game(tmp_path, monkeypatch):
     drawn, run = on_frame(monkeypatch, 0, None), save_constant(tmp_path, [1.0, 0.0], "pixels")
     assert flapx_play(run, "--record", tmp_path / "a.gif", "--seconds", 0.2, "--panel") == 0
     assert not differing(next(read_gif(tmp_path / "a.gif")), drawn).any()
-    env = open_env(load_agent(run).config.env)
+    env = open_env(load_agent(run))
     env.reset(seed=0)
     assert len(seen) == 6
     for screen in seen:
@@ -153,8 +153,8 @@ def test_episodes_end_with_a_pause_and_are_counted(tmp_path, monkeypatch, capsys
 def test_a_bird_that_lives_is_not_recorded_for_ever(
     pilot, tmp_path, monkeypatch, capsys, flags, frames
 ):
-    monkeypatch.setattr(command, "DEFAULT_SECONDS", 0.1)
-    monkeypatch.setattr(command, "DEFAULT_SECONDS_FOR_EPISODES", 0.2)
+    monkeypatch.setattr(api, "RECORDED_SECONDS", 0.1)
+    monkeypatch.setattr(api, "RECORDED_SECONDS_FOR_EPISODES", 0.2)
     assert flapx_play(pilot, "--record", tmp_path / "a.gif", *flags) == 0
     assert "default limit; --seconds" in capsys.readouterr().out
     assert len(next(read_gif(tmp_path / "a.gif"))) == frames
@@ -243,7 +243,7 @@ def test_the_panel_follows_the_input_and_marks_the_chosen_action(tmp_path, confi
         return rgb(surface)[:, -panel.WIDTH :]
 
     def marked_rows(picture):
-        return np.nonzero((picture == pen.CHOSEN).all(axis=2))[0]
+        return np.nonzero((picture == panel.CHOSEN).all(axis=2))[0]
 
     coasting, flapping = draw(stack, [-1e-4, -0.1]), draw(stack, [-0.1, -1e-4])
     assert marked_rows(coasting).max() < marked_rows(flapping).min()
@@ -261,7 +261,7 @@ def test_the_panel_follows_the_input_and_marks_the_chosen_action(tmp_path, confi
     ],
 )
 def test_bars_tell_q_values_apart(tmp_path, loss, q_values, lengths):
-    bars = QBars(load_agent(save(tmp_path, make_config(learner__loss=loss))), pen.Pen())
+    bars = QBars(load_agent(save(tmp_path, make_config(learner__loss=loss))), panel.TextWriter())
     assert bars.lengths(np.array(q_values)) == pytest.approx(lengths)
 
 
@@ -269,7 +269,7 @@ def test_another_environment_plays_at_its_own_rate_with_nothing_of_the_bird(
     tmp_path, monkeypatch, capsys
 ):
     written = set()
-    monkeypatch.setattr(pen.Pen, "write", lambda _, __, text, *a, **k: written.add(text))
+    monkeypatch.setattr(panel.TextWriter, "write", lambda _, __, text, *a, **k: written.add(text))
     run = save_constant(tmp_path, [1.0, 0.0], **CARTPOLE)
     assert flapx_play(run, "--record", tmp_path / "a.gif", "--episodes", 1, "--panel") == 0
     output = capsys.readouterr().out.splitlines()[0]

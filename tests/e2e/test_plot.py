@@ -13,8 +13,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from common.storage import Folder
 from deploy.cli import main
-from deploy.commands import plot as command
-from deploy.run.claim import Claim
+from deploy.run.lease import Lease
+from deploy.tools.plots import plotter
 from tests.e2e.harness import ROOT
 from tests.histories import make_run, steady_history
 
@@ -81,7 +81,7 @@ def test_csv_is_exact_for_runs_of_one_name_here_and_at_a_url(tmp_path):
 def test_following_a_live_run_appends_for_tensorboard_and_ends_with_the_run(monkeypatch):
     Path("run/history.msgpack").unlink()  # as in its first seconds
     with ExitStack() as training:
-        training.enter_context(Claim(Folder.at("run")))
+        training.enter_context(Lease(Folder.at("run")))
         lengths = [20, 30]
 
         def train_on(_):
@@ -89,7 +89,7 @@ def test_following_a_live_run_appends_for_tensorboard_and_ends_with_the_run(monk
             if not lengths:
                 training.close()
 
-        monkeypatch.setattr(command, "time", SimpleNamespace(sleep=train_on))
+        monkeypatch.setattr(plotter, "time", SimpleNamespace(sleep=train_on))
         flags = ["--panels", "epsilon", "--x", "updates", "--out", "live.pdf"]
         plot("run", "--follow", "--tensorboard", "events", *flags)
     expected = [(10 * second, pytest.approx(1 / second)) for second in range(1, 31)]

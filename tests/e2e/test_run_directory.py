@@ -11,8 +11,8 @@ import pytest
 
 from actors.agent import load_agent
 from deploy.cli import main
-from deploy.hosting.serial import SerialRuntime
-from deploy.runtime import Unavailable
+from deploy.runtime.base import Unavailable
+from deploy.runtime.serial import SerialRuntime
 from tests.e2e.harness import ROOT, checkpoints, manifest, read_status
 from tests.stored.record import STORED
 
@@ -66,7 +66,7 @@ def test_a_directory_that_is_moved_during_training_is_saved_anew_and_both_resume
         return advance(runtime)
 
     monkeypatch.setattr(SerialRuntime, "advance", move_and_advance)
-    monkeypatch.setattr("deploy.run.claim.EXPIRY_SECONDS", 0.5)  # the moved one was not released
+    monkeypatch.setattr("deploy.run.lease.EXPIRY_SECONDS", 0.5)  # the moved one was not released
     assert resume(run, 400) == 0
     assert load_agent(run).source.folder.name.endswith("best")
     for directory in (run, moved):

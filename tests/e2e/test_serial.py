@@ -16,7 +16,7 @@ from common.checkpoint import Checkpoint
 from common.messages import Counts
 from common.storage import Folder
 from deploy.cli import main
-from deploy.plan import make_job_plan
+from deploy.driver.plan import make_job_plan
 from deploy.run.history import History
 from tests.e2e.harness import ROOT, SMALL, checkpoints, flapx, manifest, read_status
 
@@ -229,7 +229,7 @@ def test_a_debugger_steps_from_the_driver_into_the_update_and_the_run_goes_on(tm
     shown = subprocess.run(
         command, cwd=ROOT, input="\n".join(orders), capture_output=True, text=True, timeout=200
     ).stdout
-    assert "torch.Size([128])" in shown and "driver.py" in shown and "Finished after" in shown
+    assert "torch.Size([128])" in shown and "loop.py" in shown and "Finished after" in shown
 
 
 def test_training_on_the_real_game(tmp_path):
@@ -269,10 +269,10 @@ def test_evaluate_on_the_real_game_equals_the_simulator(finished):
 def test_evaluate_reports_on_ctrl_c(finished):
     script = """
 import signal, sys
-from actors.flight import Flight
+from actors.scoring import EvalRollout
 from deploy.cli import main
-step = Flight.step
-Flight.step = lambda self: step(self) or self.pipes < 5 or signal.raise_signal(2)
+step = EvalRollout.step
+EvalRollout.step = lambda self: step(self) or self.points < 5 or signal.raise_signal(2)
 sys.exit(main())"""
     command = [sys.executable, "-c", script, "evaluate", finished]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=50)

@@ -13,8 +13,8 @@ import matplotlib
 import pytest
 
 from deploy.cli import main
-from deploy.sweeps.design import design
-from deploy.sweeps.file import read_sweep_file
+from deploy.tools.sweeps.design import design
+from deploy.tools.sweeps.file import read_sweep_file
 from tests.e2e.harness import ROOT, Family, checkpoints, eventually, manifest, read_status
 
 FILE = """
@@ -61,7 +61,7 @@ def running_cluster(family):
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(16),
     }
-    command = [sys.executable, "-m", "deploy.on_ray.private_head", ROOT]
+    command = [sys.executable, "-m", "deploy.runtime.ray.local_head", ROOT]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=ROOT, env=family.environment, **pipes) as head:
         family.environment["RAY_ADDRESS"] = head.stdout.readline().strip()

@@ -6,8 +6,7 @@ import time
 
 import pytest
 
-from deploy.on_ray.allowance import RestartAllowance
-from deploy.runtime import EVALUATOR, LEARNER, ROLES
+from deploy.runtime.base import ROLES
 from tests.e2e.harness import SMALL, LiveRun, checkpoints, manifest, scrape, workers
 
 
@@ -87,28 +86,3 @@ def test_a_worker_that_always_crashes_ends_the_run_with_its_error(tmp_path):
         and "ModuleNotFoundError: import of actors.adder" in last
     )
     assert "rollout.py" in (run.directory / "logs" / "000001.log").read_text()
-
-
-@pytest.mark.parametrize(
-    ("worker", "kind", "worked", "ends_at"),
-    [
-        (EVALUATOR, "error", 100, 3),
-        (EVALUATOR, "error", 600, None),
-        (EVALUATOR, "hang", 100, 2),
-        (EVALUATOR, "death", 1, 10),
-        (EVALUATOR, "death", 5, None),
-        (LEARNER, "death", 50, 10),
-        (LEARNER, "death", 600, None),
-    ],
-)
-def test_only_failures_without_progress_use_up_the_allowance(worker, kind, worked, ends_at):
-    allowance = RestartAllowance()
-    outcomes = (allowance.spend(worker, kind, worked) for _ in range(10_000))
-    assert next(filter(None, outcomes), None) == ends_at
-
-
-def test_a_learner_that_reaches_checkpoints_is_always_replaced():
-    allowance = RestartAllowance()
-    for _ in range(100):
-        allowance.note_checkpoint()
-        assert not allowance.spend(LEARNER, "death", 50)

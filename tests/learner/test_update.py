@@ -7,9 +7,11 @@ import torch
 from torch import nn, tensor
 
 from common.config import LearnerConfig
+from common.heads import HEADS, Head
 from common.networks import QNetwork
 from common.spec import Spec
 from learner.update import OPTIMIZERS, Batch, QLearning
+from tests.helpers import make_config
 
 SPEC = Spec((1,), "float32", (0.75, 0.25))
 
@@ -19,9 +21,10 @@ class Table(nn.Module):
 
     q_values = QNetwork.q_values
 
-    def __init__(self, rows, log_odds=False):
+    def __init__(self, rows, loss):
         super().__init__()
-        self.rows, self.log_odds = nn.Parameter(tensor(rows)), log_odds
+        self.rows = nn.Parameter(tensor(rows))
+        vars(self)["head"] = HEADS[loss](1, 2, False)  # so that its weights are no parameters
 
     def forward(self, states):
         return self.rows[states]
@@ -35,7 +38,7 @@ def batch(learning, reward, discount, importance=1.0):
 
 def rule(rows, **settings):
     config = LearnerConfig(**{"loss": "huber", "optimizer": "sgd", "lr": 1.0} | settings)
-    return QLearning(config, SPEC, Table(rows, config.loss == "logistic"))
+    return QLearning(config, SPEC, Table(rows, config.loss))
 
 
 @pytest.mark.parametrize(
@@ -76,6 +79,33 @@ def test_one_update_moves_only_the_action_taken(settings, importance, loss, move
     assert learning.target.rows[0, 1] == 0
     learning.sync_target()
     assert torch.equal(learning.target.rows, learning.online.rows)
+
+
+class TwoVotes(Head):
+    """Each action has two outputs, whose mean is its Q-value."""
+
+    outputs_per_action = 2
+
+    def q_values(self, outputs):
+        return outputs.mean(-1)
+
+    def loss(self, outputs, targets):
+        return (outputs - targets[:, None]).square().mean(-1)
+
+
+@pytest.mark.parametrize("dueling", [False, True])
+def test_a_head_with_several_outputs_for_each_action_learns_the_q_values(dueling):
+    own = {"learner__loss": f"{__name__}:TwoVotes", "network__dueling": dueling}
+    config = make_config("vector", env__id="Chain-v0", learner__lr=0.01, **own)
+    torch.manual_seed(0)
+    learning = QLearning(config.learner, SPEC, QNetwork(config, SPEC))
+    seen, actions, zeros = torch.ones(2, 1, 1), tensor([0, 1]), torch.zeros(2)
+    for _ in range(200):
+        next_q = learning.next_q(seen)
+        learning.update(
+            Batch(seen, actions, tensor([3.0, -1]), zeros, seen, next_q, actions, zeros + 1)
+        )
+    assert learning.online.predict(seen.numpy())[0] == pytest.approx([3, -1], abs=0.02)
 
 
 def test_rmsprop_steps_as_torchs_once_the_bias_correction_has_faded():

@@ -3,7 +3,9 @@
 import pytest
 import torch
 
-from actors.flight import Flight, scoring_games
+from actors.envs import task_for
+from actors.envs.flappy.scoring import PipesPerDeath
+from actors.scoring import EvalRollout
 from common.networks import QNetwork
 from tests.helpers import make_config, train, wire
 
@@ -16,9 +18,11 @@ def test_it_learns(preset, updates, pipes_per_death):
     torch.set_num_threads(1)
     system = train(wire(make_config(preset)), updates)
     network = QNetwork(system.config, system.spec)
-    network.import_arrays(system.trainer.weights().arrays)
+    network.import_arrays(system.learner.weights().arrays)
     env = system.config.env
-    flight = Flight(scoring_games(env, range(1000, 1016)), network, env.stack)
+    flight = EvalRollout(
+        task_for(env).for_scoring().make_envs(range(1000, 1016)), network, env.stack
+    )
     for _ in range(1500):
         flight.step()
-    assert flight.skill().value > pipes_per_death
+    assert PipesPerDeath.of_episodes(*flight.episodes()).value > pipes_per_death

@@ -45,7 +45,7 @@ def learned_q(epsilon=1.0, **changes):
         "learner__target_sync": 25,
     }
     system = train(wire(make_config(**settings | changes), Chain.SPEC, Chain(32, limit=4)), 1000)
-    return system.trainer.rule.online.predict(np.eye(3, dtype=np.float32)[..., np.newaxis])
+    return system.learner.rule.online.predict(np.eye(3, dtype=np.float32)[..., np.newaxis])
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from actors.envs import make_games, simulator
-from actors.envs.real import RealGames
-from actors.envs.simulator import SimulatedGames
+from actors.envs import task_for
+from actors.envs.flappy import simulator
+from actors.envs.flappy.real import RealFlappy
+from actors.envs.flappy.simulator import SimulatedFlappy
 from common.config import EnvConfig
 from common.seeding import Purpose, game_seeds
 from tests.helpers import make_config, pilot, state_twin
@@ -27,8 +28,8 @@ def sloppy_pilot():
 
 def compare(config, seeds, player, decisions, tolerance=0):
     """Plays both games through their resets; returns the best score and the episodes ended."""
-    real, simulated = RealGames(config, seeds), SimulatedGames(config, seeds)
-    guide = SimulatedGames(state_twin(config), seeds)
+    real, simulated = RealFlappy(config, seeds), SimulatedFlappy(config, seeds)
+    guide = SimulatedFlappy(state_twin(config), seeds)
     states, scores = np.zeros((len(seeds), 12)), np.zeros(len(seeds), int)
     ended, best, episodes = np.arange(len(seeds)), 0, 0
 
@@ -45,8 +46,8 @@ def compare(config, seeds, player, decisions, tolerance=0):
         assert_close(ours.observations, theirs.observations)
         assert [column.tolist() for column in ours[1:]] == [c.tolist() for c in theirs[1:]]
         states = guide.step(actions).observations
-        scores += ours.pipes
-        ended = np.flatnonzero(ours.died | ours.cut_off)
+        scores += ours.points
+        ended = np.flatnonzero(ours.terminated | ours.truncated)
         best, episodes = max(best, scores.max()), episodes + len(ended)
     return best, episodes
 
@@ -54,18 +55,22 @@ def compare(config, seeds, player, decisions, tolerance=0):
 @pytest.mark.parametrize("player", [pilot, sloppy_pilot(), random_player(0.06), random_player(0.5)])
 def test_float64_states_equal_the_bare_package(player):
     env = gymnasium.make("FlappyBird-v0", use_lidar=False, disable_env_checker=True)
-    games = SimulatedGames(EnvConfig(observation="state12", frame_skip=1), [7], np.float64)
+    games = SimulatedFlappy(EnvConfig(observation="state12", frame_skip=1), [7], np.float64)
     states = games.reset(np.arange(1))
     assert states[0].tolist() == env.reset(seed=7)[0].tolist()
     score = 0
     for _ in range(15_000):
         actions = player(states)
         outcome = games.step(actions)
-        state, reward, died, _, info = env.step(actions[0])
-        states, score = outcome.observations, score + outcome.pipes[0]
+        state, reward, terminated, _, info = env.step(actions[0])
+        states, score = outcome.observations, score + outcome.points[0]
         assert states[0].tolist() == state.tolist()
-        assert (outcome.rewards[0], outcome.died[0], score) == (reward, died, info["score"])
-        if died:
+        assert (outcome.rewards[0], outcome.terminated[0], score) == (
+            reward,
+            terminated,
+            info["score"],
+        )
+        if terminated:
             states, score = games.reset(np.arange(1)), 0
             assert states[0].tolist() == env.reset()[0].tolist()
 
@@ -81,19 +86,22 @@ def test_states_over_hundreds_of_pipes(observation):
 def test_float64_rays_and_their_penalty_equal_the_bare_package(player):
     env = gymnasium.make("FlappyBird-v0", disable_env_checker=True)
     config = EnvConfig(observation="lidar", frame_skip=1)
-    games, guide = SimulatedGames(config, [7], np.float64), SimulatedGames(state_twin(config), [7])
+    games, guide = (
+        SimulatedFlappy(config, [7], np.float64),
+        SimulatedFlappy(state_twin(config), [7]),
+    )
     assert np.abs(games.reset(np.arange(1))[0] - env.reset(seed=7)[0]).max() < 3e-16
     states, penalties = guide.reset(np.arange(1)), 0
     for _ in range(700):
         actions = player(states)
         outcome, states = games.step(actions), guide.step(actions).observations
-        rays, reward, died, _, _ = env.step(actions[0])
+        rays, reward, terminated, _, _ = env.step(actions[0])
         # The package squares with the C library's pow, which can be off in the last bit.
         assert np.abs(outcome.observations[0] - rays).max() < 3e-16
         assert outcome.observations[0].astype("f4").tolist() == rays.astype("f4").tolist()
-        assert (outcome.rewards[0], outcome.died[0]) == (reward, died)
+        assert (outcome.rewards[0], outcome.terminated[0]) == (reward, terminated)
         penalties += reward == -0.5 and states[0, 9] > 0
-        if died:
+        if terminated:
             states = guide.reset(np.arange(1))
             assert np.abs(games.reset(np.arange(1))[0] - env.reset()[0]).max() < 3e-16
     assert penalties
@@ -157,7 +165,7 @@ def test_the_tutorials_pictures_and_closeness_penalty(player):
 
 
 def test_the_closeness_penalty_lowers_rewards_and_leaves_pictures_alone():
-    batches = [SimulatedGames(EnvConfig(closeness_penalty=on), [0]) for on in (False, True)]
+    batches = [SimulatedFlappy(EnvConfig(closeness_penalty=on), [0]) for on in (False, True)]
     for games in batches:
         games.reset(np.arange(1))
     without, penalized = ([games.step(np.zeros(1, int)) for _ in range(12)] for games in batches)
@@ -167,7 +175,7 @@ def test_the_closeness_penalty_lowers_rewards_and_leaves_pictures_alone():
 
 def test_threshold_differs_only_where_the_gray_level_is_borderline():
     plain, binary = EnvConfig(), EnvConfig(threshold=20)
-    batches = [RealGames(plain, [0]), RealGames(binary, [0]), SimulatedGames(binary, [0])]
+    batches = [RealFlappy(plain, [0]), RealFlappy(binary, [0]), SimulatedFlappy(binary, [0])]
     for games in batches:
         games.reset(np.arange(1))
     for decision in range(16):
@@ -184,17 +192,17 @@ def test_gaps_stay_equal_when_they_are_drawn_again(monkeypatch):
     assert compare(config, range(4), sloppy_pilot(), 3_000)[1] > 10
 
 
-@pytest.mark.parametrize("kind", [RealGames, SimulatedGames])
+@pytest.mark.parametrize("kind", [RealFlappy, SimulatedFlappy])
 @pytest.mark.parametrize("seen", [{"observation": "state12"}, {"frame_max": True}])
 def test_a_game_that_has_ended_stands_still(kind, seen):
     games = kind(EnvConfig(frame_skip=16, **seen), [0])
     games.reset(np.arange(1))
     *_, last, after = (games.step(np.zeros(1, int)) for _ in range(3))
-    assert last.died[0]
+    assert last.terminated[0]
     assert (after.observations == last.observations).all()
     assert not any(column[0] for column in after[1:-1])
 
 
 def test_the_simulator_is_the_default():
-    assert isinstance(make_games(EnvConfig(), [0]), SimulatedGames)
-    assert isinstance(make_games(EnvConfig(backend="real"), [0]), RealGames)
+    assert isinstance(task_for(EnvConfig()).make_envs([0]), SimulatedFlappy)
+    assert isinstance(task_for(EnvConfig(backend="real")).make_envs([0]), RealFlappy)

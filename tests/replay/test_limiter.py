@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replay.limiter import RateLimiter
+from replay.flow_control import RateLimiter
 from tests.helpers import make_config
 
 

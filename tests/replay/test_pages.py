@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from common.messages import Counts, FrameBlock, Request
+from common.messages import Counts, FrameBlock, SampleRequest
 from common.spec import Spec
-from learner.supply import Supply
+from learner.batches import BatchBuilder
 from replay.server import ReplayServer
 from tests.helpers import TINY, make_config, train, wire
 
@@ -38,8 +38,8 @@ def test_any_page_can_be_learned_from_or_leaves_replay_untouched(system, data):
 
     server = ReplayServer(system.config, system.spec, 1, Counts())
     if server.restore(page):
-        batches = Supply(system.config, system.spec, lambda x: x).batches(
-            server.sample(Request(1, 0))
+        batches = BatchBuilder(system.config, system.spec, lambda x: x).batches(
+            server.sample(SampleRequest(1, 0))
         )
         assert batches and all(np.isfinite(batch.importance.numpy()).all() for batch in batches)
     else:

@@ -8,15 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from actors.actor import Actor
-from actors.envs.games import Outcome
-from common.messages import Counts, Feedback, Receipt, Request, Weights, WeightsId
+from actors.envs.base import StepResult
+from common.messages import Ack, Counts, PriorityUpdate, SampleRequest, Weights, WeightsId
 from common.networks import QNetwork
 from common.spec import Spec
-from deploy.hosting.serial import Board, Inline
-from learner.supply import Supply
+from deploy.runtime.executors import InlineExecutor
+from deploy.runtime.serial import LocalWeightStore
+from learner.batches import BatchBuilder
 from replay import server as server_module
+from replay.flow_control import InsertCredits
 from replay.server import ReplayServer
-from replay.turns import Turns
 from tests.helpers import TINY, make_config, train, wire
 
 SPEC = Spec((4,), "float32", (0.5, 0.5))
@@ -43,9 +44,11 @@ class LabelledGames:
     def step(self, actions):
         self.labels[:, AGE] += 1
         self.labels[:, LAST_ACTION] = actions
-        died, cut_off = self.rng.random((2, len(self))) < 0.1
+        terminated, truncated = self.rng.random((2, len(self))) < 0.1
         ones = np.ones(len(self), int)
-        return Outcome(self.labels.copy(), 1.0 * ones, ones, 0 * ones, died, cut_off, 50 * ones)
+        return StepResult(
+            self.labels.copy(), 1.0 * ones, ones, 0 * ones, terminated, truncated, 50 * ones
+        )
 
 
 def setup(**changes):
@@ -56,17 +59,17 @@ def setup(**changes):
 
 def chunks(config, count, actor=0, incarnation=0):
     class Recorder(list):
-        def ask_turn(self, actor):
-            return Receipt(True, 0)
+        def request_credit(self, actor):
+            return Ack(True, 0)
 
         def insert(self, chunk):
             self.append(chunk)
-            return Receipt(True, 0)
+            return Ack(True, 0)
 
-    board, sent = Board(), Recorder()
-    board.publish(Weights(WeightsId(0, 5), 0, QNetwork(config, SPEC).export_arrays()))
+    weight_store, sent = LocalWeightStore(), Recorder()
+    weight_store.publish(Weights(WeightsId(0, 5), 0, QNetwork(config, SPEC).export_arrays()))
     games = LabelledGames(config.actor.games, 10 * actor + incarnation)
-    player = Actor(config, SPEC, games, actor, incarnation, 0, sent, board, Inline())
+    player = Actor(config, SPEC, games, actor, incarnation, 0, sent, weight_store, InlineExecutor())
     while len(sent) < count:
         player.step()
     return sent
@@ -78,13 +81,13 @@ class Reader:
     def __init__(self, config, server):
         self.config, self.server, self.seen = config, server, 0
         on_cpu = config.learner.model_copy(update={"device": "cpu"})
-        self.supply = Supply(config.model_copy(update={"learner": on_cpu}), SPEC, lambda x: x)
+        self.supply = BatchBuilder(config.model_copy(update={"learner": on_cpu}), SPEC, lambda x: x)
 
     def check(self):
-        delivery = self.server.sample(Request(1, self.seen))
-        for block in delivery.blocks:
+        reply = self.server.sample(SampleRequest(1, self.seen))
+        for block in reply.blocks:
             self.seen = block.end
-        for batch in self.supply.batches(delivery):
+        for batch in self.supply.batches(reply):
             before, after = batch.observation.numpy(), batch.next_observation.numpy()
             for stack in (before, after):
                 assert (stack[:, :AGE] == before[:, :AGE, :1]).all()
@@ -94,7 +97,7 @@ class Reader:
             assert ((steps >= 1) & (steps <= self.config.learner.n_step)).all()
             assert (batch.reward.numpy() == steps).all()
             assert (batch.action.numpy() == after[:, LAST_ACTION, -1])[steps == 1].all()
-        return delivery
+        return reply
 
 
 @settings(max_examples=40)
@@ -151,8 +154,8 @@ def filled(**changes):
 
 def test_draws_follow_priorities_and_importance_undoes_them():
     _, server = filled(replay__alpha=0.5, replay__beta=1)
-    feedback = Feedback(np.array([3]), np.array([-(31.0**2)]))
-    samples = server.sample(Request(1, 0, feedback)).samples
+    priority_update = PriorityUpdate(np.array([3]), np.array([-(31.0**2)]))
+    samples = server.sample(SampleRequest(1, 0, priority_update)).samples
     assert (samples.keys == 3).mean() == pytest.approx(0.5, abs=0.03)
     assert samples.importance[samples.keys == 3] == pytest.approx(1 / 31, rel=1e-3)
     assert samples.importance[samples.keys != 3] == pytest.approx(1)
@@ -160,7 +163,9 @@ def test_draws_follow_priorities_and_importance_undoes_them():
 
 def test_uniform_sampling_ignores_errors():
     _, server = filled(replay__sampling="uniform")
-    samples = server.sample(Request(1, 0, Feedback(np.array([3]), np.array([1e6])))).samples
+    samples = server.sample(
+        SampleRequest(1, 0, PriorityUpdate(np.array([3]), np.array([1e6])))
+    ).samples
     assert np.bincount(samples.keys.ravel()) == pytest.approx(np.full(32, 125), abs=45)
     assert (samples.importance == 1).all()
 
@@ -168,8 +173,8 @@ def test_uniform_sampling_ignores_errors():
 def test_errors_that_are_not_finite_never_enter_the_tree():
     config, server = filled()
     server.insert(replace(chunks(config, 1, actor=1)[0], errors=np.full(32, np.nan, np.float32)))
-    feedback = Feedback(np.arange(3), np.array([np.nan, np.inf, -np.inf]))
-    assert np.isfinite(server.sample(Request(1, 0, feedback)).samples.importance).all()
+    priority_update = PriorityUpdate(np.arange(3), np.array([np.nan, np.inf, -np.inf]))
+    assert np.isfinite(server.sample(SampleRequest(1, 0, priority_update)).samples.importance).all()
     assert (server.store.priorities(server.store.keys) > 0).all()
 
 
@@ -178,8 +183,10 @@ def test_stale_keys_and_those_of_another_server_change_nothing():
     for chunk in chunks(config, 20):
         server.insert(chunk)
     before, stale = server.store.priorities(server.store.keys), np.arange(server.store.keys.start)
-    server.sample(Request(1, 0, Feedback(stale, np.full(len(stale), 99.0))))
-    server.sample(Request(7, 0, Feedback(np.array(server.store.keys), np.full(len(before), 99.0))))
+    server.sample(SampleRequest(1, 0, PriorityUpdate(stale, np.full(len(stale), 99.0))))
+    server.sample(
+        SampleRequest(7, 0, PriorityUpdate(np.array(server.store.keys), np.full(len(before), 99.0)))
+    )
     assert len(stale) > 300 and server.store.priorities(server.store.keys).max() <= before.max()
 
 
@@ -191,7 +198,7 @@ def test_a_learner_far_behind_catches_up_in_bounded_steps_before_it_gets_samples
     reader = Reader(config, server)
     deliveries = [reader.check() for _ in range(5)]
     assert deliveries[0].samples is None and deliveries[-1].samples is not None
-    assert max(len(delivery.blocks) for delivery in deliveries) <= 3
+    assert max(len(reply.blocks) for reply in deliveries) <= 3
 
 
 def test_the_frame_budget_closes_the_door():
@@ -249,21 +256,23 @@ def test_turns_are_given_only_for_the_room_that_there_is_until_they_are_forgotte
     config = make_config(**TINY, replay__ratio=1, replay__band=64)  # chunks of 32; 100 to fill
     server = ReplayServer(config, SPEC, 1, Counts())
     for _ in range(2):
-        assert [server.ask_turn(actor).accepted for actor in range(7)] == [True] * 5 + [False] * 2
-        server.turns.age()
-        assert not server.ask_turn(0).accepted
-        server.turns.age()
+        assert [server.request_credit(actor).accepted for actor in range(7)] == [True] * 5 + [
+            False
+        ] * 2
+        server.credits.age()
+        assert not server.request_credit(0).accepted
+        server.credits.age()
 
 
 def test_spare_turns_let_more_chunks_be_under_way():
-    turns = Turns()
+    credits = InsertCredits()
     for actor in (0, 0, 1, 2):
-        turns.begin(actor)
-    turns.age()
-    turns.end(0)
-    turns.end(7)  # of an actor that has had none
-    assert turns.counted == 3
-    turns.spare = 2
-    assert turns.counted == 1
-    turns.age()
-    assert turns.counted == 0
+        credits.begin(actor)
+    credits.age()
+    credits.end(0)
+    credits.end(7)  # of an actor that has had none
+    assert credits.counted == 3
+    credits.spare = 2
+    assert credits.counted == 1
+    credits.age()
+    assert credits.counted == 0

@@ -7,7 +7,7 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
 from actors.agent import load_agent
-from actors.envs.package import make_env
+from actors.envs.flappy.real import make_env
 from common.formats import FORMAT
 from deploy.cli import main
 

@@ -1,0 +1,263 @@
+"""What flapx needs from a task. To add one, subclass `Task` and list it in `actors.envs.TASKS`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from common.config import EnvConfig, EvaluatorConfig, ExploreConfig
+from common.errors import InputError
+from common.layers import Layer
+from common.messages import EPISODE
+from common.metrics import MeanReward, Metric
+from common.spec import Spec
+
+if TYPE_CHECKING:  # `flapx status` should not wait for Gymnasium
+    import gymnasium
+
+SCORED_EPISODES = 100
+
+
+class StepResult(NamedTuple):
+    """What one decision did, with a row for each environment."""
+
+    observations: np.ndarray
+    """Preprocessed frames. Where an episode ended, this is its true last one."""
+    rewards: np.ndarray
+    """The environment's own rewards, summed over the decision's frames."""
+    frames: np.ndarray
+    """How many frames the decision lasted."""
+    points: np.ndarray
+    """What it added to the score, in a task that keeps a score apart from the reward."""
+    terminated: np.ndarray
+    truncated: np.ndarray
+    clearance: np.ndarray
+    """How near the agent came to failing, in pixels; FAR in a task that does not measure it."""
+
+
+class VectorEnv(Protocol):
+    """Many environments that step together.
+
+    Unlike Gymnasium's, it never resets by itself: one that has ended stands still, with 0 frames.
+    """
+
+    def __len__(self) -> int: ...
+
+    def reset(self, indices: np.ndarray, /) -> np.ndarray:
+        """Starts an episode in each of these environments, and returns their first frames."""
+
+    def step(self, actions: np.ndarray) -> StepResult: ...
+
+    def close(self) -> None: ...
+
+
+class Preprocessor(Protocol):
+    """Turns one environment's observations into the frames that the network sees."""
+
+    expected: str
+    """The observation that it takes, in words."""
+
+    def accepts(self, observation: np.ndarray) -> bool: ...
+
+    def reset(self) -> None: ...
+
+    def __call__(self, observation: np.ndarray, /) -> np.ndarray: ...
+
+
+class EpisodeStats:
+    """Keeps the score, reward and length of the episode under way in each environment."""
+
+    def __init__(self, envs: int) -> None:
+        self.current = np.zeros(envs, EPISODE)
+
+    def add(self, step: StepResult) -> None:
+        self.current["score"] += step.points
+        self.current["reward"] += step.rewards
+        self.current["frames"] += step.frames
+
+    def close(self, indices: np.ndarray) -> np.ndarray:
+        episodes = self.current.take(indices)
+        self.current[indices] = 0
+        return episodes
+
+
+class EvalProgress(NamedTuple):
+    points: int
+    terminations: int
+    playing: int
+    """Episodes that are still under way."""
+
+
+@dataclass(frozen=True)
+class EvalRules:
+    """How long an evaluator's round is. By default it is one whole episode in each environment."""
+
+    config: EvaluatorConfig
+
+    @property
+    def envs(self) -> int:
+        return self.config.games
+
+    def episodes(self, envs: int) -> int:
+        return envs
+
+    def can_end_early(self, progress: EvalProgress, best: Metric | None, hurry: bool) -> bool:
+        """Not by default, since the episodes that end first are no fair sample.
+
+        `best` is the best agent's result, if that agent outlasted its round.
+        """
+        return False
+
+    def outlasted_round(self, skill: Metric) -> bool:
+        """Whether too few of the round's episodes ended for a statistical test to show much."""
+        return False
+
+
+class ScoringLimits(NamedTuple):
+    """How much `flapx evaluate` plays."""
+
+    episodes: int | None = None
+    max_score: int | None = None
+    seconds: float | None = None
+    simulator: bool = False
+
+
+class InputStyle(NamedTuple):
+    """How `flapx play --panel` draws the network's input."""
+
+    value_names: Sequence[str] = ()
+    as_rays: bool = False
+    picture_size: tuple[int, int] | None = None
+    """The height and width that a picture had before it was resized."""
+    brightness: int = 1
+
+
+class Task(ABC):
+    """Makes a task's environments, and says how play in them is scored and shown.
+
+    Only the four abstract methods are required. A task must be cheap to make, so it imports heavy
+    libraries inside its methods.
+    """
+
+    metric: ClassVar[type[Metric]] = MeanReward
+    eval_rules: ClassVar[type[EvalRules]] = EvalRules
+
+    def __init__(self, config: EnvConfig) -> None:
+        self.config = config
+
+    # Training.
+
+    @classmethod
+    def default_settings(cls, env_id: str) -> Layer:
+        """What applies unless the user names a preset."""
+        return {"preset": "vector"}
+
+    @abstractmethod
+    def spec(self, explore: ExploreConfig) -> Spec: ...
+
+    @abstractmethod
+    def make_envs(self, seeds: Sequence[int]) -> VectorEnv:
+        """One environment for each seed, for the actors, the evaluator and `flapx evaluate`."""
+
+    @property
+    def env_bytes(self) -> int:
+        """The memory that one of those environments takes, if it is much."""
+        return 0
+
+    # Playing frame by frame, as a loaded agent does.
+
+    @abstractmethod
+    def make_env(self, render: bool = False) -> gymnasium.Env: ...
+
+    @abstractmethod
+    def make_preprocessor(self, spec: Spec) -> Preprocessor: ...
+
+    def spec_of_agent(self, saved: Spec, explore: ExploreConfig) -> Spec:
+        """By default the saved one, so that an agent loads where its environment is missing."""
+        return saved
+
+    @property
+    def action_rule(self) -> str:
+        return "hold"
+
+    def frame_actions(self, action: int) -> list[int]:
+        """The action on each frame of one decision."""
+        return [action] * self.config.frame_skip
+
+    @property
+    def sees_screen(self) -> bool:
+        """Whether the agent takes `env.render()` in place of the observation."""
+        return False
+
+    def score_after(self, score: float, reward: float, info: dict[str, Any]) -> float:
+        """An episode's running score after one more step."""
+        return score + reward
+
+    # Scoring.
+
+    def for_scoring(self, backend: str | None = None, max_score: int = 0) -> Self:
+        """The same task without the limits that only training has."""
+        return self
+
+    def scoring_limits(self, asked: ScoringLimits, comparing: bool) -> ScoringLimits:
+        """Fills in what the user has left open."""
+        if asked.max_score or asked.simulator:
+            raise InputError("--max-pipes and --simulator are only for Flappy Bird")
+        default = None if asked.seconds else SCORED_EPISODES
+        return asked._replace(episodes=asked.episodes or default)
+
+    @property
+    def scoring_envs(self) -> int:
+        """How many environments `flapx evaluate` plays at once."""
+        return 8
+
+    # Showing.
+
+    @property
+    def title(self) -> str:
+        return self.config.id
+
+    @property
+    def metric_title(self) -> str:
+        return f"{self.metric.name} in {self.config.id}"
+
+    @property
+    def episode_cap(self) -> str:
+        """Words to put after "episodes" if scoring cuts them short."""
+        return ""
+
+    def describe_episodes(self, skill: Metric, episodes: np.ndarray) -> tuple[str, str]:
+        """For `flapx evaluate`: what was played, and a remark to follow the spread of results."""
+        return skill.describe_play(), ""
+
+    def report_episodes(self, skill: Metric, episodes: np.ndarray) -> dict[str, Any]:
+        """The task's own keys in `flapx evaluate --json`."""
+        return {"env": self.config.id}
+
+    def action_names(self, spec: Spec) -> list[str]:
+        return [f"action {spec.first_action + index}" for index in range(spec.actions)]
+
+    def input_style(self) -> InputStyle:
+        return InputStyle()
+
+    def score_digits(self) -> Sequence[Any] | None:
+        """Pygame pictures of the digits 0 to 9, if the game has its own."""
+        return None
+
+    def export_env_kwargs(self, env: gymnasium.Env) -> dict[str, Any]:
+        """What the user of an ONNX export must give to `gymnasium.make`."""
+        return {}
+
+    def export_preprocessing(self, spec: Spec) -> tuple[dict[str, Any], list[str]]:
+        """How an observation becomes a frame, for an ONNX export: the numbers, and the steps."""
+        return {}, ["The frame is the observation, flattened, as float32."]
+
+
+def require_finite(observations: np.ndarray, env_id: str) -> np.ndarray:
+    if observations.dtype.kind == "f" and not np.isfinite(observations).all():
+        raise InputError(
+            f"env.id: {env_id} gave an observation that is NaN or infinite, or beyond float32"
+        )
+    return observations

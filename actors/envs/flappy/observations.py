@@ -1,0 +1,95 @@
+"""From what the game shows to what the network sees."""
+
+from typing import Any
+
+import numpy as np
+
+from actors.envs.flappy.rules import BIRD_X, PIPE_WIDTH, RAYS
+from common.compiling import cached_jit
+from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
+
+# As shares of the screen: the bird, and a pipe that it has just left behind.
+BIRD_AT, PASSED_AT = BIRD_X / SCREEN_WIDTH, (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH
+
+
+EXPECTED = {
+    "pixels": "env.render() of a game made with render_mode='rgb_array'",
+    "lidar": "the 180 rays of a game made with use_lidar=True",
+} | dict.fromkeys(("state12", "state5"), "the 12 values of a game made with use_lidar=False")
+
+
+@cached_jit()
+def five_values(states: np.ndarray) -> np.ndarray:
+    """From rows of 12 values: height, velocity, distance to the next pipe, and its gap's edges."""
+    values = np.empty((len(states), 5), states.dtype)
+    for row in range(len(states)):
+        pipe = 3 if states[row, 0] < PASSED_AT else 0
+        values[row, 0], values[row, 1] = states[row, 9], states[row, 10]
+        values[row, 2] = states[row, pipe] - BIRD_AT
+        values[row, 3], values[row, 4] = states[row, pipe + 1], states[row, pipe + 2]
+    return values
+
+
+class FlappyPreprocessor:
+    """Preprocesses the observations of one real game, once per decision."""
+
+    def __init__(self, config: EnvConfig) -> None:
+        self._config = config
+        self._previous_screen: np.ndarray | None = None
+        self.expected = EXPECTED[config.observation]
+        self._shape: tuple[int, ...] = (RAYS if config.observation == "lidar" else 12,)
+        if config.observation == "pixels":
+            from actors.envs.flappy.pictures import (
+                ScreenPreprocessor,  # OpenCV and pygame are slow to import
+            )
+
+            self._preprocess = ScreenPreprocessor(config)
+            self._shape = (SCREEN_HEIGHT, SCREEN_WIDTH, 3)
+
+    def accepts(self, seen: np.ndarray) -> bool:
+        is_right_type = seen.dtype == np.uint8 or self._config.observation != "pixels"
+        return seen.shape == self._shape and is_right_type
+
+    def reset(self) -> None:
+        self._previous_screen = None
+
+    def __call__(self, seen: np.ndarray) -> np.ndarray:
+        if self._config.observation != "pixels":
+            state = seen.astype(np.float32)
+            return (
+                five_values(state[np.newaxis])[0] if self._config.observation == "state5" else state
+            )
+        if self._config.frame_max:
+            previous, self._previous_screen = self._previous_screen, seen.copy("K")
+            seen = seen if previous is None else np.maximum(seen, previous)
+        return self._preprocess(seen)
+
+
+def describe_preprocessing(config: EnvConfig) -> tuple[dict[str, Any], list[str]] | None:
+    """What `FlappyPreprocessor` does, as numbers and steps; None if it changes nothing."""
+    if config.observation == "state5":
+        return {"bird_x": BIRD_AT, "passed_x": PASSED_AT}, [
+            "Let v be the observation as float32, and p be 3 if v[0] < `passed_x`, else 0.",
+            "The frame is [v[9], v[10], v[p] - `bird_x`, v[p + 1], v[p + 2]], as float32.",
+        ]
+    if config.observation != "pixels":
+        return None
+    from actors.envs.flappy.pictures import ScreenPreprocessor  # OpenCV is slow to import
+
+    numbers = {
+        "frame_max": config.frame_max,
+        "crop": config.crop,
+        "size": config.size,
+        "background": ScreenPreprocessor(config).subtracted.tolist(),
+        "threshold": config.threshold,
+    }
+    return numbers, [
+        "Take env.render(), which is RGB.",
+        "If `frame_max`, take its maximum with the screen of the episode's previous decision.",
+        "Cut it to `crop` (top, bottom, left, right), with bottom and right left out.",
+        "Make it gray with cv2.cvtColor and COLOR_RGB2GRAY.",
+        "Resize it to `size` (height, width) with cv2.resize and INTER_AREA.",
+        "Take its absolute difference from `background`.",
+        "If `threshold` is not 0, set pixels of at least that level to 255, and the rest to 0.",
+        "That is the frame, as uint8.",
+    ]

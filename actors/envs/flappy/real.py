@@ -1,0 +1,87 @@
+"""The real game from the flappy-bird-gymnasium package, behind the interface of the simulator."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from pygame.surfarray import pixels3d
+
+from actors.envs.flappy.observations import FlappyPreprocessor
+from actors.envs.flappy.physics import clearance
+from actors.envs.flappy.rules import frame_actions
+from actors.envs.gym import GymVectorEnv
+from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
+from common.plugins import require_game
+
+
+def make_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
+    require_game()  # importing it registers its id
+    return gymnasium.make(
+        config.id,
+        max_episode_steps=config.frame_limit or None,
+        disable_env_checker=True,  # the game's values stray outside the space that it declares
+        use_lidar=config.casts_rays,
+        render_mode="rgb_array" if render or config.observation == "pixels" else None,
+        pipe_gap=config.pipe_gap,
+        background=None if config.background == "none" else config.background,
+        score_limit=config.score_limit or None,
+        bird_color=config.bird_color,
+        pipe_color=config.pipe_color,
+    )
+
+
+def peek_at_screen(env: gymnasium.Env, config: EnvConfig) -> np.ndarray:
+    """`env.render()`, several times as fast: the game draws only the crop, and nothing is copied.
+
+    The array must be dropped before the next call, since it locks the game's surface.
+    """
+    game: Any = env.unwrapped
+    top, bottom, left, right = config.crop
+    game._surface.set_clip((left, top, right - left, bottom - top))
+    game._draw_surface(show_score=False, show_rays=False)
+    return pixels3d(game._surface).swapaxes(0, 1)
+
+
+def peek_at_values(env: gymnasium.Env) -> np.ndarray:
+    """The 12 values of a game that shows its rays instead. The agent never sees them."""
+    game: Any = env.unwrapped
+    return game._get_observation_features()[0]
+
+
+def _least_clearance(values: np.ndarray) -> int:
+    """From the game's 12 values. Only its first two pipes can be near the bird."""
+    state, least = values.tolist(), FAR
+    y = round(state[9] * SCREEN_HEIGHT, 6)
+    for x, top, bottom in (state[:3], state[3:6]):
+        gap = round(top * SCREEN_HEIGHT), round(bottom * SCREEN_HEIGHT)
+        least = min(least, clearance(y, round(x * SCREEN_WIDTH, 6), *gap))
+    return least
+
+
+class RealFlappy(GymVectorEnv):
+    def __init__(self, config: EnvConfig, seeds: Sequence[int]) -> None:
+        envs = [make_env(config) for _ in seeds]
+        preprocessors = [FlappyPreprocessor(config) for _ in seeds]
+        super().__init__(config.id, envs, seeds, preprocessors, partial(frame_actions, config))
+        self._config = config
+        self._scores = [0] * len(seeds)
+
+    def reset(self, games: np.ndarray) -> np.ndarray:
+        for game in games:
+            self._scores[game] = 0
+        return super().reset(games)
+
+    def _points_and_clearance(self, game: int, values: np.ndarray, info: dict) -> tuple[int, int]:
+        if self._config.casts_rays:
+            values = peek_at_values(self._envs[game])
+        before, self._scores[game] = self._scores[game], info["score"]
+        return info["score"] - before, _least_clearance(values)
+
+    def _observe(self, game: int, values: np.ndarray) -> None:
+        seen = self._screen(self._envs[game]) if self._config.observation == "pixels" else values
+        super()._observe(game, seen)
+
+    def _screen(self, env: gymnasium.Env) -> np.ndarray:
+        return peek_at_screen(env, self._config)

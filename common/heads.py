@@ -1,0 +1,94 @@
+"""A head is the network's last layer, together with what its outputs mean and how they are trained.
+
+`learner.loss` chooses one.
+"""
+
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Head(nn.Linear):
+    """By default each action has one output, which is its Q-value. A subclass must give `loss`.
+
+    It stays in fp32, since two actions' values can differ by less than bf16 resolves.
+    """
+
+    outputs_per_action: ClassVar[int] = 1
+    """With more than one, outputs get a last axis of that length, and `q_values` must remove it."""
+    q_is_risk: ClassVar[bool] = False
+    """Whether Q is minus a probability, which is shown on a log scale, and not a return."""
+    dueling_matrix: Tensor
+
+    def __init__(self, features: int, actions: int, dueling: bool) -> None:
+        super().__init__(features, (actions + dueling) * self.outputs_per_action)
+        self.dueling = dueling
+        # Value + advantage - mean advantage, as one matrix product.
+        matrix = torch.cat([torch.ones(1, actions), torch.eye(actions) - 1 / actions])
+        self.register_buffer("dueling_matrix", matrix, persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Returns outputs of shape (batch, actions), or (batch, actions, outputs_per_action)."""
+        outputs = super().forward(features.float())
+        if self.outputs_per_action > 1:
+            outputs = outputs.unflatten(1, (self.outputs_per_action, -1))
+        if self.dueling:
+            outputs = outputs @ self.dueling_matrix
+        return outputs.movedim(-1, 1) if self.outputs_per_action > 1 else outputs
+
+    def q_values(self, outputs: Tensor) -> Tensor:
+        """Takes the outputs of all actions, or of one action for each sample."""
+        return outputs
+
+    def preferences(self, outputs: Tensor) -> Tensor:
+        """Numbers that are in the same order as the Q-values."""
+        return self.q_values(outputs)
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """One loss for each sample, from the outputs of the action taken and its target Q-value."""
+        raise NotImplementedError(f"{type(self).__name__} needs a loss()")
+
+    def td_errors(self, q_values: Tensor, targets: Tensor) -> Tensor:
+        """Replay draws a sample more often the larger its error is."""
+        return targets - q_values
+
+
+class HuberHead(Head):
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return functional.huber_loss(outputs, targets, reduction="none")
+
+
+class SquaredHead(Head):
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return functional.mse_loss(outputs, targets, reduction="none")
+
+
+class LogisticHead(Head):
+    """For a task whose only reward is -1 on failure, so that Q is minus the chance of failing.
+
+    The outputs are the log-odds of surviving. Cross-entropy on them tells a risk of 1 in 100 from
+    1 in 10,000, where a squared error sees two zeros.
+    """
+
+    q_is_risk = True
+
+    def q_values(self, outputs: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():
+            # onnxruntime's Sigmoid rounds small chances to 0, and would tie all safe actions.
+            return -1 / (1 + outputs.exp())
+        return -torch.sigmoid(-outputs)
+
+    def preferences(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(-outputs, -targets, reduction="none")
+
+
+HEADS: dict[str, type[Head]] = {
+    "huber": HuberHead,
+    "squared": SquaredHead,
+    "logistic": LogisticHead,
+}

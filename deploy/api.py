@@ -1,0 +1,230 @@
+"""One function for each command. The command line only parses arguments and prints results.
+
+Each function checks its input first and imports torch or Ray afterwards, so a mistake is refused
+at once. `on_progress` is given a line of text now and then.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from common.errors import InputError
+from common.layers import Layer
+from deploy.tools.plots import DEFAULT_PANELS, WINDOW, Axis
+
+if TYPE_CHECKING:
+    from actors.agent import Agent
+    from deploy.monitoring.status import Status
+    from deploy.tools.export import Export
+    from deploy.tools.scorecard import Scorecard
+    from deploy.tools.video.player import PlayStats
+
+OnProgress = Callable[[str], None]
+DEFAULT_EXPORT, CHECKED_DECISIONS = "agent.onnx", 1000
+RECORDED_SECONDS, RECORDED_SECONDS_FOR_EPISODES = 20, 300
+
+
+def _ignore(_: str) -> None:
+    pass
+
+
+def train(
+    settings: Layer, *, run_dir: str | None = None, resume: str | None = None, serial: bool = False
+) -> bool:
+    """Trains on this machine. Returns whether the run has reached its budget."""
+    from deploy.driver.plan import make_plan
+
+    plan = make_plan(run_dir, resume, settings)
+
+    from deploy.driver import launch
+    from deploy.runtime.launchers import LocalLauncher, SerialLauncher
+
+    return launch.train(plan, SerialLauncher() if serial else LocalLauncher())
+
+
+def train_on_cluster(settings: Layer, *, run_dir: str, resume: str | None = None) -> bool:
+    """Starts the run on the Ray cluster that this process is in, or continues it if it exists."""
+    from deploy.driver.plan import make_job_plan
+
+    plan = make_job_plan(run_dir, resume, settings)
+
+    from deploy.driver import launch
+    from deploy.runtime.ray.cluster import ClusterLauncher
+    from deploy.runtime.ray.connection import connected
+
+    with connected("auto"):
+        return launch.train(plan, ClusterLauncher())
+
+
+def status(run: str, *, address: str | None = None) -> Status:
+    """`address` is Ray's dashboard, for a run on a cluster."""
+    return _ask_driver(run, address, actors=None)
+
+
+def scale(run: str, actors: int, *, address: str | None = None) -> Status:
+    """Returns the status from just before the change, which shows what limited the run."""
+    return _ask_driver(run, address, actors)
+
+
+def evaluate(
+    runs: Sequence[str],
+    *,
+    episodes: int | None = None,
+    max_pipes: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    simulator: bool = False,
+    on_progress: OnProgress = _ignore,
+) -> list[Scorecard]:
+    """Scores each run's best agent on the same seeds. Ctrl-C ends it with the results so far."""
+    from actors.envs.base import ScoringLimits
+    from deploy.driver.signals import StopSignal
+    from deploy.tools.scorecard import score_agent
+
+    agents = [_load_agent(run) for run in runs]
+    if len(env_ids := {agent.config.env.id for agent in agents}) > 1:
+        raise InputError(f"these runs play different games: {', '.join(sorted(env_ids))}")
+    asked = ScoringLimits(episodes, max_pipes, seconds, simulator)
+    limits = agents[0].task.scoring_limits(asked, comparing=len(runs) > 1)
+    cards: list[Scorecard] = []
+    with StopSignal() as stop:
+        for name, agent in zip(runs, agents, strict=True):
+            if not (stop.requested and cards):
+                cards.append(score_agent(name, agent, limits, seed, stop, on_progress))
+    return cards
+
+
+def play(
+    run: str,
+    *,
+    record: str | None = None,
+    panel: bool = False,
+    seconds: float | None = None,
+    episodes: int | None = None,
+    every: int = 1,
+    seed: int = 0,
+    on_progress: OnProgress = _ignore,
+) -> PlayStats:
+    """Shows the agent in a window, or writes the file `record`, which Ctrl-C ends and keeps."""
+    from common.storage import output_path
+    from deploy.driver.signals import StopSignal
+    from deploy.tools.video import sinks
+
+    path, limit = None, seconds
+    if record is None:
+        open_sink = sinks.to_window(f"flapx: {run}")
+    else:
+        open_sink = sinks.to_file(path := output_path(record, sinks.SUFFIXES))
+        limit = seconds or (RECORDED_SECONDS_FOR_EPISODES if episodes else RECORDED_SECONDS)
+
+    from deploy.tools.video.player import PlayLimits, show
+
+    agent, limits = _load_agent(run), PlayLimits(limit, episodes, every)
+    with StopSignal() as stop:
+        stats = show(agent, open_sink, limits, seed, panel, stop, on_progress)
+    stats.file, stats.ended_by_default = path, limit != seconds and stats.seconds >= (limit or 0)
+    return stats
+
+
+def export(
+    run: str,
+    *,
+    out: str | None = None,
+    decisions: int = CHECKED_DECISIONS,
+    on_progress: OnProgress = _ignore,
+) -> Export:
+    """Writes the agent as ONNX, if onnxruntime agrees with it on so many decisions of real play."""
+    from common.plugins import require
+    from common.storage import output_path
+
+    path = output_path(DEFAULT_EXPORT if out is None else out, [".onnx"])
+    if out is None and path.exists():
+        raise InputError(f"{path} exists; give --out to replace it or to name another file")
+    for module in ("onnx", "onnxruntime", "onnxscript"):
+        require(module, "onnx")
+
+    from deploy.tools.export import export_agent
+
+    return export_agent(_load_agent(run), path, decisions, on_progress)
+
+
+def plot(
+    runs: Sequence[str],
+    *,
+    out: str | None = None,
+    csv: str | None = None,
+    tensorboard: str | None = None,
+    x: Axis = "frames",
+    panels: Sequence[str] = DEFAULT_PANELS,
+    window: int = WINDOW,
+    separate: bool = False,
+    overwrite: bool = False,
+    follow: bool = False,
+    on_progress: OnProgress = _ignore,
+) -> None:
+    """Draws the runs' curves, or exports them. With `follow`, it renews them while they train."""
+    from common.storage import Folder
+    from deploy.tools.plots.plotter import Plotter, unused_figure_name
+
+    figure = out or (None if csv or tensorboard else unused_figure_name())
+    plotter = Plotter(figure, csv, tensorboard, x, panels, window, separate, overwrite, on_progress)
+    plotter.run([*map(Folder.at, runs)], follow)
+
+
+def sweep(
+    file: str,
+    *,
+    run_dir: str | None = None,
+    cluster: bool = False,
+    parallel: int | None = None,
+    gpu_share: float = 1.0,
+    retry_failed: bool = False,
+    dry_run: bool = False,
+) -> bool:
+    """Runs the file's trials that have not ended yet. Returns False if it was stopped early."""
+    from deploy.driver.plan import RUNS
+    from deploy.tools.sweeps.file import read_sweep_file
+
+    if cluster and run_dir is None:
+        raise InputError("--cluster needs --run-dir: a path that all nodes share, or a URL")
+    sweep_file = read_sweep_file(Path(file))
+
+    from deploy.tools.plots.panels import choose_panels
+    from deploy.tools.sweeps.design import SweepOptions, design
+    from deploy.tools.sweeps.launch import preview, run_sweep
+
+    trials = design(sweep_file)
+    # Panels that do not suit the trials are refused now, and not after the last one.
+    choose_panels(sweep_file.plotting.panels, 1, [trial.variant.config for trial in trials])
+    options = SweepOptions(run_dir or str(RUNS / Path(file).stem), cluster, parallel, gpu_share)
+    options.require_memory(trials)
+    if dry_run:
+        preview(trials, sweep_file.scoring, options)
+        return True
+    return run_sweep(trials, sweep_file, options, retry_failed)
+
+
+def _load_agent(run: str) -> Agent:
+    from actors.agent import load_agent
+    from deploy.runtime.process import use_threads
+
+    use_threads(1)  # one decision at a time is too little work to share
+    return load_agent(run)
+
+
+def _ask_driver(run: str, address: str | None, actors: int | None) -> Status:
+    from common.storage import Folder, local_path
+
+    if address is None and not local_path(run).exists():
+        known = (os.environ.get(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"))
+        address = next((value for value in known if value.startswith("http")), None)
+    if address is not None:
+        from deploy.monitoring.remote import ask_cluster
+
+        return ask_cluster(address if "://" in address else f"http://{address}", run, actors)
+
+    from deploy.monitoring.control import ControlClient
+
+    client = ControlClient(Folder.at(run))
+    return client.status() if actors is None else client.scale(actors)

@@ -1,0 +1,56 @@
+"""Measure an agent's skill in greedy play of the real game, or compare several."""
+
+import argparse
+import json
+
+from deploy import api
+from deploy.cli import options
+from deploy.cli.options import bounded, place
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "runs",
+        nargs="+",
+        type=place,
+        metavar="RUN",
+        help="A run directory, for its best agent, or one checkpoint. Several play the same seeds.",
+    )
+    add(
+        "--episodes",
+        type=bounded(int, 1, 10**7),
+        metavar="N",
+        help="Play this many episodes; 10 with --max-pipes or several runs, "
+        "and 100 in another environment.",
+    )
+    add(
+        "--max-pipes",
+        type=bounded(int, 1, 10**12),
+        metavar="N",
+        help="End an episode here; 1000 where episodes are counted.",
+    )
+    add(
+        "--seconds",
+        type=bounded(float, 0.01, 10**7),
+        metavar="S",
+        help="Stop each run after this long; 60 where episodes are not counted.",
+    )
+    options.add_seed(parser)
+    add("--simulator", action="store_true", help="Fly in the simulator, which is much faster.")
+    add("--json", action="store_true", help="Print the result as JSON.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with options.spinner("loading the agent", "; Ctrl-C reports now") as show:
+        cards = api.evaluate(**options.keywords(arguments, "json"), on_progress=show)
+
+    from deploy.tools.scorecard import compare
+
+    several = len(arguments.runs) > 1
+    if arguments.json:
+        reports = [card.as_dict() for card in cards]
+        print(json.dumps(reports if several else reports[0]))
+    else:
+        print(compare(cards) if several else cards[0])
+    return 0

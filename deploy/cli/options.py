@@ -1,0 +1,143 @@
+"""Command-line parsing, with a flag for every setting."""
+
+import argparse
+import difflib
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from common import layers, settings
+from common.errors import InputError
+
+INTERRUPTED = 143
+"""The exit code of a job that was stopped. It must fail, or nothing would retry it."""
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, and never guesses what half a flag means."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # or -1e-3 would be a flag
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A command's own parser is called here, and it knows the flags to suggest."""
+        arguments, unknown = super().parse_known_args(args, namespace)
+        if not unknown:
+            return arguments, unknown
+        flag = unknown[0].partition("=")[0]
+        flags = [known for known in self._option_string_actions if "." not in known]
+        if close := difflib.get_close_matches(flag, flags, n=1, cutoff=0.85):
+            self.error(f"there is no flag {flag!r}; did you mean {close[0]}?")
+        if flag.startswith("--") and hasattr(arguments, "config"):
+            raise settings.unknown_setting(flag[2:].replace("-", "_"))
+        self.error(f"unrecognized arguments: {' '.join(unknown)}")
+
+
+def place(text: str) -> str:
+    """A path or an address."""
+    if not text:  # likely an unset shell variable, so do not guess
+        raise argparse.ArgumentTypeError("its value is empty")
+    return text
+
+
+def bounded(kind: type, low: float, high: float) -> Callable[[str], Any]:
+    def number(text: str) -> Any:  # argparse names it in "invalid number value"
+        if not low <= (value := float(text)) <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low:,} to {high:,} (got {text})")
+        if kind(value) != value:
+            raise argparse.ArgumentTypeError(f"must be a whole number (got {text})")
+        return kind(value)
+
+    return number
+
+
+def _metavar(field: FieldInfo) -> str:
+    if field.examples:
+        return "|".join(field.examples)
+    if get_origin(field.annotation) is Literal:
+        return "|".join(get_args(field.annotation))
+    return {bool: "true|false", str: "TEXT"}.get(field.annotation, "N")  # type: ignore[arg-type]
+
+
+def add_resume(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument(
+        "--resume", type=place, nargs="?", const="newest", metavar="CHECKPOINT", help=text
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=place, metavar="FILE.toml", help="Settings from a file.")
+    parser.usage = "%(prog)s [--preset NAME] [--run-dir DIR] [--SECTION.SETTING VALUE] ..."
+    parser.epilog = "Settings apply in the order preset, file, flags. [Values] are those of pixels."
+    defaults = settings.as_layer(settings.from_preset())
+    groups: dict[str, Any] = {"": parser}
+    for name, field in settings.setting_fields():
+        section = name.rpartition(".")[0]
+        if section not in groups:
+            groups[section] = parser.add_argument_group(section)
+        default = f" [{settings.spell_value(defaults[name])}]" if name in defaults else ""
+        groups[section].add_argument(
+            f"--{name.replace('_', '-')}",
+            dest=name,
+            default=argparse.SUPPRESS,
+            metavar="|".join(layers.preset_names()) if name == "preset" else _metavar(field),
+            help=f"{field.description}{default}".replace("%", "%%"),
+        )
+        if "_" in name:  # as it is spelt in a file
+            hidden = argparse.SUPPRESS
+            parser.add_argument(f"--{name}", dest=name, default=hidden, help=hidden)
+
+
+def given_settings(arguments: argparse.Namespace) -> layers.Layer:
+    """What the user's file and flags say, without the preset."""
+    names = dict(settings.setting_fields())
+    flags = {name: value for name, value in vars(arguments).items() if name in names}
+    from_file = settings.read_file(Path(arguments.config)) if arguments.config is not None else {}
+    return layers.merge(from_file, flags)
+
+
+def add_live_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run", type=place, metavar="RUN", help="The run directory, as the run was given it."
+    )
+    parser.add_argument(
+        "--address",
+        type=place,
+        metavar="URL",
+        help="Ray's dashboard, for a run on a cluster; by default RAY_API_SERVER_ADDRESS.",
+    )
+
+
+def add_agent(parser: argparse.ArgumentParser) -> None:
+    text = "A run directory, for its best agent, or one checkpoint."
+    parser.add_argument("run", type=place, metavar="RUN", help=text)
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    text = "The seed of the first game."
+    parser.add_argument("--seed", type=bounded(int, 0, 2**53), default=0, metavar="S", help=text)
+
+
+def keywords(arguments: argparse.Namespace, *without: str) -> dict[str, Any]:
+    """The arguments by name, which are those of the command's function in `deploy.api`."""
+    return {name: value for name, value in vars(arguments).items() if name not in without}
+
+
+@contextmanager
+def spinner(text: str, hint: str = "") -> Iterator[Callable[[str], None]]:
+    """Shows progress on one line of the terminal. Gives a function that changes the text."""
+    from rich.console import Console
+    from rich.text import Text
+
+    # Bound to the stream itself, so that it spins on while a library's output is redirected.
+    with Console(file=sys.stderr).status(text) as status:
+        yield lambda line: status.update(Text(line + hint))

@@ -1,1 +1,0 @@
-"""The `flapx` commands. Each imports its heavy parts only when it runs."""

@@ -1,0 +1,154 @@
+"""Takes a run from its plan to its closing summary."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+
+from actors.envs import env_spec, task_for
+from common import checkpoint, plugins, settings
+from common.config import Config
+from common.errors import FlapxError, InputError
+from common.networks import QNetwork
+from common.storage import Folder
+from common.text import clock_time, quote
+from deploy.driver.loop import Driver
+from deploy.driver.plan import Plan
+from deploy.driver.reporting import ControlServer, StatusReporter
+from deploy.driver.saving import Saver
+from deploy.driver.signals import StopSignal
+from deploy.monitoring.display import Display
+from deploy.monitoring.progress import Progress
+from deploy.monitoring.prometheus import Exporter
+from deploy.run import checkpoints, run_info
+from deploy.run.lease import Lease, LeaseLost
+from deploy.run.log_file import LogFile
+from deploy.runtime.launchers import Launcher
+
+log = logging.getLogger("flapx")
+
+
+def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> bool:
+    """Returns whether the run has reached its budget. By default, signals stop it."""
+    spec = env_spec(plan.config)
+    plugins.require_importable(plan.config.own_code)
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        display = Display()
+        enter(_logging_to(display))
+        plan = plan.on(launcher.survey(plan.config).device_for(plan.config))
+        config = launcher.fit(
+            plan.config.model_copy(update={"actors": plan.scaled_to or plan.config.actors}), spec
+        )
+        exporter = enter(Exporter(config.metrics_host, config.metrics_port))
+        lease = enter(Lease(folder := Folder.at(plan.run_dir), run_info.last_start(folder)))
+        run = lease.folder
+        log_file = LogFile(run, lease.start)
+        enter(_logging_to(log_file))
+
+        if plan.resume is None:
+            run_info.require_no_run(run)  # again, now that no one else can take it
+        else:
+            _require_checkpoints_kept(run)
+        resumed = (
+            checkpoints.load(run, plan.resume, config) if plan.resume else checkpoints.Resumed()
+        )
+        if resumed.learner is not None:  # a misfit is refused before the run is changed
+            QNetwork(config, spec).load_state_dict(resumed.learner["online"])
+        progress = Progress(resumed)
+        stored = run_info.with_new_start(run, plan.config, plan.scaled_to, lease.start, plan.resume)
+        if not progress.has_spent(config):
+            stop = stop or enter(StopSignal())
+            run_info.write(run, stored, config)
+            log.info("%s", introduction(plan.run_dir, config, exporter.url))
+            with launcher.open(config, spec) as runtime, display:
+                stop.install()
+                saver = Saver(config, lease, stored, log_file, progress, runtime, resumed.learner)
+                control = ControlServer(launcher.control_stores(run), runtime.make_executor)
+                reporter = StatusReporter(
+                    run.label,
+                    config,
+                    launcher.cores,
+                    runtime,
+                    progress,
+                    saver,
+                    display,
+                    exporter,
+                    control,
+                )
+                check_scale = partial(launcher.check_scale, config, spec)
+                driver = Driver(
+                    config, lease, runtime, progress, saver, reporter, control, stop, check_scale
+                )
+                try:
+                    driver.run()
+                except FlapxError as error:
+                    if saver.has_checkpoint and not isinstance(error, LeaseLost):
+                        log.info("%s", after_failure(plan.run_dir, launcher.commands[1]))
+                    raise
+        elif _changes_settings(stored, run_info.read(run)):
+            run_info.write(run, stored, config)
+            log.info("the new settings are saved, and take effect once the run has more to spend")
+        log.info("%s", conclusion(plan.run_dir, config, progress, *launcher.commands))
+        with suppress(OSError):
+            log_file.save()
+        return progress.has_spent(config)
+
+
+def _changes_settings(new: run_info.RunInfo, old: run_info.RunInfo) -> bool:
+    before = settings.as_layer(settings.build(old.settings))
+    return (new.settings, new.scaled_to) != (before, old.scaled_to)
+
+
+def _require_checkpoints_kept(run: Folder) -> None:
+    """Starting from the beginning would replace the history, the replay and the best agent."""
+    had_one = run_info.last_status(run).get("checkpoint_saved_at") is not None
+    if had_one and not checkpoint.committed(run, checkpoint.RESUMABLE):
+        raise InputError(
+            f"{run} has lost the checkpoints that it can resume from; "
+            "restore them, or start anew in another --run-dir"
+        )
+
+
+@contextmanager
+def _logging_to(handler: logging.Handler) -> Iterator[None]:
+    log.setLevel(logging.DEBUG)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+def introduction(run_dir: str, config: Config, metrics_url: str) -> str:
+    game = task_for(config.env).title
+    return (
+        f"run:     {run_dir}\n"
+        f"setup:   {config.env.observation} from {game}, {config.actors} x {config.actor.games} "
+        f"games, learner on {config.learner.device}\n"
+        f"metrics: {metrics_url}"
+    )
+
+
+def after_failure(run_dir: str, train: str) -> str:
+    return f"\nTo go on from the last checkpoint: {train} --run-dir {quote(run_dir)} --resume"
+
+
+def conclusion(run_dir: str, config: Config, progress: Progress, flapx: str, train: str) -> str:
+    """Takes the commands with which the user calls flapx and trains."""
+    counts, where, finished = progress.counts, quote(run_dir), progress.has_spent(config)
+    lines = [
+        f"\n{'Finished' if finished else 'Stopped'} after {clock_time(progress.seconds)} of "
+        f"training: {counts.frames:,} frames, {counts.episodes:,} episodes, "
+        f"{progress.learner.updates:,} updates."
+    ]
+    if progress.best_skill is not None:
+        lines.append(f"Best agent, as judged in training: {progress.best_skill}.")
+    resume = f"{train} --run-dir {where} --resume"
+    if finished and config.frames is not None and counts.frames >= config.frames:
+        resume += f" --frames {2 * counts.frames}"
+    elif finished:
+        resume += f" --minutes {2 * max(config.minutes or 0, round(progress.seconds / 60, 1)):g}"
+    if counts.frames:
+        lines.append(f"  score it:  {flapx} evaluate {where}")
+    return "\n".join([*lines, f"  train on:  {resume}"])

@@ -1,0 +1,179 @@
+"""The driver's loop: let the workers work, then show and save what they did."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from common.config import Config
+from common.errors import Diverged, EnvHang, FlapxError
+from common.messages import Counts
+from common.reports import Best
+from deploy.driver.reporting import ControlServer, StatusReporter
+from deploy.driver.saving import Saver
+from deploy.driver.signals import StopSignal, Watchdog
+from deploy.monitoring.progress import Progress
+from deploy.run.lease import Lease, LeaseLost
+from deploy.runtime.base import Runtime, Unavailable, WorkerReport, awake_time, can_train
+from deploy.runtime.process import HeapTrimmer
+
+HISTORY_SECONDS = 1.0
+# The last evaluation may take the evaluator's share of the training time, within these limits.
+LEAST_EVALUATION_SECONDS, MOST_EVALUATION_SECONDS = 30, 300
+
+
+log = logging.getLogger("flapx")
+
+
+@dataclass
+class Driver:
+    config: Config
+    lease: Lease
+    runtime: Runtime
+    progress: Progress
+    saver: Saver
+    reporter: StatusReporter
+    control: ControlServer
+    stop: StopSignal
+    check_scale: Callable[[int], None]
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.has_spent(self.config)
+
+    def run(self) -> None:
+        state = "failed"
+        self._absorb([])
+        try:
+            with Watchdog(self.config.actor.hang_seconds, self._should_stop, self._save_and_exit):
+                self._train_and_save()
+                if self.finished and self.progress.trained:
+                    self._evaluate_final_weights()
+            state = "finished" if self.finished else "stopped"
+        except Exception:
+            log.debug("the run failed", exc_info=True)
+            self.saver.save_records(self.reporter.refresh)
+            raise
+        finally:
+            self.reporter.conclude(state)
+
+    def _train_and_save(self) -> None:
+        try:
+            self.runtime.start(RunStartState(self.lease.start, self.progress, self.saver))
+            self._absorb([], active=False)  # or the time that starting took would count
+            self._train()
+        except Diverged, LeaseLost:
+            raise
+        except Exception as error:
+            self._absorb([], active=False)
+            if not (isinstance(error, EnvHang) and self.stop.requested):
+                with suppress(FlapxError):  # keep what a sound learner holds
+                    self._save_final()
+                raise
+            log.warning("%s", error)
+        self._save_final()
+
+    def _train(self) -> None:
+        heap = HeapTrimmer()
+        next_row = self.progress.seconds + HISTORY_SECONDS
+        while not (self.finished or self.stop.requested):
+            self._absorb(self.runtime.advance())
+            if self.lease.lost:
+                raise self.lease.lost
+            if self.progress.seconds >= next_row:
+                next_row = self.progress.seconds + HISTORY_SECONDS
+                self.progress.add_history_row()
+            self.control.serve(self._scale)
+            self.saver.save_what_is_due()
+            self.reporter.refresh()
+            heap.trim_if_due()
+
+    def _scale(self, actors: int) -> None:
+        self.check_scale(actors)
+        self.runtime.scale(actors)
+        log.info("scaled to %d actors", actors)
+        self.saver.remember_actors(actors)
+
+    def _save_final(self) -> None:
+        self.reporter.saving = True
+        self._absorb(self.runtime.halt())
+        if not self.progress.trained:
+            return
+        self.progress.add_history_row()
+        error = self.saver.save_final(self.reporter.refresh)
+        if isinstance(error, Unavailable) and self.saver.has_checkpoint and not self.finished:
+            log.warning("the learner is not running, so the last checkpoint stands")
+        elif error is not None:
+            nothing = ", and there is no earlier one" * (not self.saver.has_checkpoint)
+            raise FlapxError(f"could not save the final checkpoint: {error}{nothing}")
+
+    def _evaluate_final_weights(self) -> None:
+        """It comes after saving, so whatever goes wrong here loses no training."""
+
+        def refresh_and_ask_whether_to_stop() -> bool:
+            self.reporter.refresh()
+            return self.stop.requested
+
+        share = self.config.evaluator.share * self.progress.seconds
+        seconds = min(max(LEAST_EVALUATION_SECONDS, share), MOST_EVALUATION_SECONDS)
+        try:
+            if not self.runtime.evaluate_final(seconds, refresh_and_ask_whether_to_stop):
+                why = "the run was stopped" if self.stop.requested else f"{seconds:.0f} s passed"
+                log.warning("the final weights are saved, but %s before they were judged", why)
+        except (EnvHang, Unavailable) as error:
+            log.warning("the final weights are saved, but were not judged: %s", error)
+        except FlapxError as error:
+            raise type(error)(
+                f"the run is saved, but its last evaluation failed: {error}"
+            ) from error
+        self._absorb(self.runtime.last_evaluations(), active=False)
+        self.saver.save_records(self.reporter.refresh)
+
+    def _should_stop(self) -> bool:
+        return self.stop.requested
+
+    def _save_and_exit(self, reason: str) -> None:
+        """On the watchdog's thread. The main one is stuck for good, so nothing can be raised."""
+        try:
+            if not self.reporter.saving:
+                self._absorb([], active=False)
+                self._save_final()
+            self.reporter.conclude("failed")
+        finally:
+            saved = "; --resume goes on from the last checkpoint" * self.saver.has_checkpoint
+            print(f"flapx: {self.config.env.id} {reason}{saved}", file=sys.stderr, flush=True)
+            os._exit(1)
+
+    def _absorb(self, reports: list[WorkerReport], active: bool = True) -> None:
+        self.progress.absorb(reports, awake_time(), active and can_train(self.runtime.workers()))
+
+
+class RunStartState:
+    def __init__(self, start: int, progress: Progress, saver: Saver) -> None:
+        self._progress = progress
+        self._saver = saver
+        # Seeds depend on it, and a start that failed must not change those of the next.
+        self._incarnations = count((1 if saver.learner_state is None else start) << 32)
+
+    @property
+    def counts(self) -> Counts:
+        return self._progress.counts
+
+    @property
+    def best(self) -> Best | None:
+        return self._progress.best
+
+    @property
+    def learner_state(self) -> dict[str, Any] | None:
+        return self._saver.learner_state
+
+    def next_incarnation(self) -> int:
+        return next(self._incarnations)
+
+    def restore_replay(self, take_page: Callable[[bytes], object]) -> Future[None]:
+        return self._saver.restore_replay(take_page)

@@ -1,0 +1,148 @@
+"""Decides which run to start or continue, and with what settings. It writes nothing."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from secrets import token_hex
+from typing import Self
+
+from actors.envs import task_class
+from common import layers, settings
+from common.config import Config, EnvConfig
+from common.errors import InputError
+from common.storage import Folder, local_path
+from deploy.run import run_info
+
+RUNS = Path("runs")
+JOB_COPIES = "runtime_resources"  # where Ray unpacks a job's working directory
+
+
+@dataclass(frozen=True)
+class Plan:
+    run_dir: str
+    """As the user would type it."""
+    config: Config
+    """As asked for: what depends on the machine is still open."""
+    resume: str | None
+    """The checkpoint to continue from; None for a new run."""
+    scaled_to: int | None = None
+    """Overrides the config's actor count."""
+    given: layers.Layer | None = None
+    """For a new run, what the user laid over the preset."""
+
+    def on(self, device: str) -> Self:
+        """A new run takes its preset's settings for this device, and keeps them for life."""
+        if self.given is None:
+            return self
+        return replace(self, config=settings.from_preset(self.given, gpu=device == "cuda"))
+
+
+def with_suitable_preset(given: layers.Layer) -> layers.Layer:
+    """Unless the user names a preset, the task chooses one."""
+    env_id = str(given.get("env.id", EnvConfig().id))
+    return given if "preset" in given else task_class(env_id).default_settings(env_id) | given
+
+
+def make_plan(run_dir: str | None, resume: str | None, given: layers.Layer) -> Plan:
+    if resume is None:
+        given = with_suitable_preset(given)
+        config = settings.from_preset(given)
+        run_dir = run_dir or str(
+            RUNS / f"{config.preset}-{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
+        )
+        run_info.require_no_run(Folder.at(run_dir))
+        return Plan(run_dir, config, None, given=given)
+
+    resume = resume.replace(os.sep, "/")
+    if "/" in resume.rstrip("/"):  # a checkpoint's path, which also says which run it is of
+        its_run, _, name = str(Folder.at(resume)).rpartition("/checkpoints/")
+        if not its_run or (run_dir and str(Folder.at(run_dir)) != its_run):
+            raise InputError(f"--resume: {resume} is not a checkpoint of {run_dir or 'a run'}")
+        run_dir, resume = run_dir or its_run, name
+    run_dir, resume = run_dir or str(_latest_directory()), resume.rstrip("/")
+    earlier = run_info.read(Folder.at(run_dir))
+    stored = settings.build(earlier.settings)
+    config = _changed(settings.as_layer(stored), given)
+    if difference := run_info.first_difference(stored, config):
+        name, old, new = difference
+        raise InputError(f"{name}: this run has {old}, which a resume cannot change to {new}")
+    return Plan(run_dir, config, resume, None if "actors" in given else earlier.scaled_to)
+
+
+def _changed(stored: layers.Layer, given: layers.Layer) -> Config:
+    """A run that began with the [gpu] table of the user's file keeps it, and no other takes it."""
+    with suppress(InputError):
+        on_gpu = settings.build(stored, settings.for_device(given, gpu=True))
+        values = settings.as_layer(on_gpu)
+        if all(values.get(name) == stored.get(name) for name in layers.gpu_table(given)):
+            return on_gpu
+    return settings.build(stored, settings.for_device(given, gpu=False))
+
+
+def require_lasting(run_dir: str) -> None:
+    folder = Folder.at(run_dir)
+    relative = "://" not in run_dir and not local_path(run_dir).is_absolute()
+    if relative or JOB_COPIES in folder.path.split("/") or run_dir.startswith("memory://"):
+        raise InputError(
+            f"--run-dir: {run_dir} would be lost with the job's temporary files; "
+            "give an absolute path that lasts, or a URL such as s3://bucket/run"
+        )
+
+
+def make_job_plan(run_dir: str, resume: str | None, given: layers.Layer) -> Plan:
+    """The same command starts the run or continues it."""
+    require_lasting(run_dir)
+    folder = Folder.at(run_dir)
+    if not run_info.exists(folder) and resume in (None, "newest"):
+        return make_plan(run_dir, None, given)
+    try:
+        plan = make_plan(run_dir, "newest" if resume is None else resume, given)
+    except InputError:
+        if resume is None and run_info.never_saved(
+            folder
+        ):  # the failed start's settings are mended
+            return make_plan(run_dir, None, given)
+        raise
+    # A retry undoes neither `flapx scale` nor what was learned since going back to a checkpoint.
+    earlier = run_info.read(folder)
+    if plan.config.actors == earlier.settings.get("actors"):
+        plan = replace(plan, scaled_to=earlier.scaled_to)
+    went_back = [start["start"] for start in earlier.starts if start.get("resume") == plan.resume]
+    return (
+        replace(plan, resume="newest")
+        if went_back and _saved_since(folder, went_back[-1])
+        else plan
+    )
+
+
+def _saved_since(run: Folder, start: int) -> bool:
+    from common import checkpoint  # imports torch, which a refusal should not wait for
+
+    saved = checkpoint.committed(run, checkpoint.RESUMABLE)
+    return bool(saved) and int(saved[0].name.partition("-")[0]) >= start
+
+
+def _latest_directory() -> Path:
+    """By what the runs have recorded, since copying a run gives its files new times."""
+
+    def recency(path: Path) -> tuple[str, float, bool]:
+        run = Folder.at(path)
+        try:
+            times = [str(start.get("time", "")) for start in run_info.read(run).starts]
+        except InputError as error:
+            raise InputError(f"--resume: {error}; name a run with --run-dir") from error
+        status = run_info.last_status(run)
+        # A copy has the times of its original, but its status still names that.
+        return max(times, default=""), status.get("written_at", 0), status.get("run") == run.label
+
+    runs = {file.parent: recency(file.parent) for file in sorted(RUNS.glob(f"*/{run_info.FILE}"))}
+    if not runs:
+        raise InputError(f"--resume: there is no run in {RUNS}/; name one with --run-dir")
+    newest = max(runs.values())
+    latest = {path.resolve(): path for path in runs if runs[path] == newest}  # links count once
+    if len(latest) > 1:
+        copies = " and ".join(map(str, latest.values()))
+        raise InputError(f"--resume: {copies} are copies of one run; name one with --run-dir")
+    return next(iter(latest.values()))

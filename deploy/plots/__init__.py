@@ -1,1 +1,0 @@
-"""Draws and exports the histories of runs. Nothing here imports torch or Ray."""

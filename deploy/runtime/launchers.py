@@ -1,0 +1,111 @@
+"""A launcher fits a run to the machines that it has, and opens a runtime on them."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Protocol
+
+from common.config import Config
+from common.spec import Spec
+from common.storage import Folder
+from common.text import flapx_command
+from deploy.runtime.base import KeyValueStore, Runtime
+from deploy.runtime.process import flush_denormals
+from deploy.runtime.resources import (
+    MOST_DEFAULT_ACTORS,
+    MOST_DEFAULT_ACTORS_FOR_A_GPU,
+    MOST_DEFAULT_THREADS,
+    WORKER_BYTES,
+    Machine,
+    estimate_memory,
+    replay_bytes,
+    require_memory,
+    resolve,
+)
+
+CORES_BESIDE_A_GPU = 3  # for the updates, their supply and the replay server
+
+
+class Launcher(Protocol):
+    commands: tuple[str, str]
+    """What the user types to call flapx, and to train here."""
+    cores: int | None
+    """If all workers share one machine."""
+
+    def survey(self, config: Config) -> Machine:
+        """Finds the machine that the learner will run on. It is called before `fit`."""
+
+    def fit(self, config: Config, spec: Spec) -> Config:
+        """Resolves what the config leaves open, or says what is needed and what there is."""
+
+    def check_scale(self, config: Config, spec: Spec, actors: int) -> None: ...
+
+    def control_stores(self, run: Folder) -> list[KeyValueStore]: ...
+
+    def open(self, config: Config, spec: Spec) -> AbstractContextManager[Runtime]: ...
+
+
+class LocalLauncher:
+    subcommand = "train"
+
+    def __init__(self) -> None:
+        self._machine = Machine.this_one()
+        flapx = flapx_command()
+        self.commands = flapx, f"{flapx} {self.subcommand}"
+        self.cores: int | None = self._machine.cores
+
+    def survey(self, config: Config) -> Machine:
+        return self._machine
+
+    def fit(self, config: Config, spec: Spec) -> Config:
+        cores = self._machine.cores
+        if self._machine.device_for(config) == "cuda":
+            memory_for = (self._machine.memory // 2 - replay_bytes(config, spec)) // WORKER_BYTES
+            most = min(cores - CORES_BESIDE_A_GPU, memory_for, MOST_DEFAULT_ACTORS_FOR_A_GPU)
+        else:
+            most = min(cores // 3, MOST_DEFAULT_ACTORS)
+        actors = config.actors or max(1, most)
+        threads = min(max(1, (cores - actors) * 2 // 3), MOST_DEFAULT_THREADS)
+        self.check_scale(config, spec, actors)
+        return resolve(config, self._machine, actors, threads)
+
+    def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
+        work = estimate_memory(config, spec, actors)
+        require_memory(self._machine, replay_bytes(config, spec), actors + 4, work)
+
+    def control_stores(self, run: Folder) -> list[KeyValueStore]:
+        return [run]
+
+    @contextmanager
+    def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:
+        from deploy.runtime.ray.local_head import local_ray
+
+        with local_ray():
+            from deploy.runtime.ray.placement import SharedCores
+            from deploy.runtime.ray.runtime import RayRuntime
+
+            with RayRuntime(config, spec, SharedCores(self.cores)) as runtime:
+                yield runtime
+
+
+class SerialLauncher(LocalLauncher):
+    subcommand = "train --serial"
+
+    def fit(self, config: Config, spec: Spec) -> Config:
+        self.cores = 1
+        self.check_scale(config, spec, actors=1)
+        # The defaults ignore the core count, or the result would depend on it.
+        return resolve(config, self._machine, actors=1, threads=1)
+
+    def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
+        work = estimate_memory(config, spec, config.actors or 1)
+        require_memory(self._machine, replay_bytes(config, spec), 1, work)
+
+    @contextmanager
+    def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:
+        from deploy.runtime.serial import SerialRuntime
+
+        flush_denormals(True)
+        try:
+            yield SerialRuntime(config, spec)
+        finally:
+            flush_denormals(False)

@@ -1,0 +1,145 @@
+"""Where each worker may run, as options for Ray."""
+
+import logging
+from typing import Any, Protocol
+
+import ray
+from ray._private.state import available_resources_per_node
+from ray.util import placement_group, placement_group_table, remove_placement_group
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+from common.config import Config
+from common.errors import FlapxError
+from deploy.runtime.base import WorkerId, awake_time
+
+START_SECONDS = 60.0
+PREFERENCE_SECONDS = 2.0
+QUIET_SECONDS = 3.0
+ACTOR_QUIET_SECONDS = 15.0  # one that has room is pending too, until its process has started
+log = logging.getLogger("flapx")
+
+
+class Placement(Protocol):
+    cores: int | None
+    """If all workers share one machine."""
+    start_seconds: float
+    """How long a worker that has room may take to come up."""
+
+    def has_room_for_learner(self) -> bool: ...
+
+    def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
+        """`pending` are those that have been launched, and not yet placed."""
+
+    def review(self, actors: int, pending: set[WorkerId]) -> bool:
+        """Whether some workers find no room. It warns, or ends a run that cannot get going."""
+
+
+class SharedCores:
+    """On one machine nothing is reserved: the rate limiter shares the cores out."""
+
+    def __init__(self, cores: int | None) -> None:
+        self.cores = cores
+        self.start_seconds = START_SECONDS
+
+    def has_room_for_learner(self) -> bool:
+        return True
+
+    def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
+        return {"num_cpus": 0}
+
+    def review(self, actors: int, pending: set[WorkerId]) -> bool:
+        return False
+
+
+class ReservedCores:
+    """On a cluster the learner's share is held in a placement group, so that no waiting actor can
+    take it during a restart. Replay and the evaluator join it there; actors go elsewhere."""
+
+    cores: int | None = None
+
+    def __init__(self, config: Config, preferred_node: str | None) -> None:
+        self._config = config.cluster
+        # A node may first have to install the job's packages.
+        self.start_seconds = max(START_SECONDS, config.cluster.wait_seconds)
+        self._cpus, self._gpus = config.learner.cpus, int(config.learner.device == "cuda")
+        self._reserve(preferred_node)
+        self._learner_node: str | None = None
+        self._lack: tuple[str, float] | None = None
+        """What has found no room, and since when."""
+        self._told = self._had_actors = False
+
+    def has_room_for_learner(self) -> bool:
+        group = placement_group_table(self._group)
+        self._learner_node = group["bundles_to_node_id"][0] if group["state"] == "CREATED" else None
+        if self._learner_node is None and awake_time() > self._preferred_until:
+            remove_placement_group(self._group)
+            self._reserve(None)
+        return self._learner_node is not None
+
+    def _reserve(self, node: str | None) -> None:
+        """A selector is binding, so it is dropped if that node is full, or dies later."""
+        selector = None if node is None else [{"ray.io/node-id": node}]
+        bundle = {"CPU": self._cpus, "GPU": self._gpus}
+        self._group = placement_group([bundle], "STRICT_PACK", bundle_label_selector=selector)
+        self._preferred_until = float("inf") if node is None else awake_time() + PREFERENCE_SECONDS
+
+    def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
+        with_learner = PlacementGroupSchedulingStrategy(self._group, 0)
+        if worker.role == "learner":
+            return {
+                "num_cpus": self._cpus,
+                "num_gpus": self._gpus,
+                "scheduling_strategy": with_learner,
+            }
+        if worker.role == "evaluator" or (
+            worker.role == "replay" and self._config.replay_with_learner
+        ):
+            return {"num_cpus": 0, "scheduling_strategy": with_learner}
+        cpus = self._config.actor_cpus if worker.role == "actor" else 0
+        options: dict[str, Any] = {"num_cpus": cpus, "scheduling_strategy": "SPREAD"}
+        others = [free for node, free in free_cpus_by_node().items() if node != self._learner_node]
+        room = sum(free // cpus for free in others) if cpus else float("inf") if others else 0
+        if room > sum(other.role == "actor" for other in pending):
+            # A selector and not node affinity, whose demand an autoscaler would not see.
+            options["label_selector"] = {"ray.io/node-id": f"!{self._learner_node}"}
+            options["fallback_strategy"] = [{"label_selector": {}}]
+        return options
+
+    def review(self, actors: int, pending: set[WorkerId]) -> bool:
+        waiting, now = sum(worker.role == "actor" for worker in pending), awake_time()
+        self._had_actors |= self._learner_node is not None and waiting < actors
+        if self._learner_node is None:
+            need = f"the learner needs {self._cpus} CPU{' and 1 GPU' * self._gpus} on one node"
+            need += " (or --learner.device cpu)" * self._gpus
+        elif waiting and ray.available_resources().get("CPU", 0) < self._config.actor_cpus:
+            need = f"{waiting} of {actors} actors need {self._config.actor_cpus:g} CPU each"
+        else:
+            self._lack = None
+            return False
+        if self._lack is None or self._lack[0] != need:
+            self._lack, self._told = (need, now), False
+        # With some actors a run goes on, and one that has lost them all only pauses.
+        fatal = self._learner_node is None or not self._had_actors
+        waited, patience = now - self._lack[1], self._config.wait_seconds
+        if fatal and waited > patience:
+            raise FlapxError(f"{need}, but {describe_cluster()}; gave up after {patience:g} s")
+        if (
+            waited > (ACTOR_QUIET_SECONDS if self._learner_node else QUIET_SECONDS)
+            and not self._told
+        ):
+            self._told = True
+            limit = f" for up to {patience:g} s" * fatal
+            log.warning("%s, but %s; waiting%s for it to grow", need, describe_cluster(), limit)
+        return True
+
+
+def free_cpus_by_node() -> dict[str, float]:
+    """The one use of a private Ray API: the public ones give only a node's total, or the sum."""
+    return {node: free.get("CPU", 0) for node, free in available_resources_per_node().items()}
+
+
+def describe_cluster() -> str:
+    total, free = ray.cluster_resources(), ray.available_resources()
+    sizes = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+    cpus, gpus = (f"{free.get(r, 0):g} of {total.get(r, 0):g} {r}" for r in ("CPU", "GPU"))
+    return f"the cluster has {cpus} and {gpus} free, and its largest node has {max(sizes):g} CPU"

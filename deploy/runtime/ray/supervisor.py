@@ -1,0 +1,284 @@
+"""Keeps the wanted workers running as Ray actors: launches, retires and replaces them."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import ray
+from ray.actor import ActorHandle
+from ray.exceptions import (
+    ActorDiedError,
+    ActorUnavailableError,
+    OutOfMemoryError,
+    RayError,
+    RayTaskError,
+)
+
+from actors.envs.calls import describe_hang
+from common.errors import EnvFailure, FlapxError, last_line
+from common.reports import ActorReport
+from deploy.runtime.base import (
+    LEARNER,
+    REPLAY,
+    Role,
+    WorkerId,
+    WorkerInfo,
+    WorkerReport,
+    awake_time,
+)
+from deploy.runtime.ray.actors import Heartbeat
+
+POLL_SECONDS = 0.5
+# Hundreds of actors are polled more rarely, but well within their lease: see host.py.
+ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS = 100, 2.5
+
+
+FailureKind = Literal["error", "hang", "death"]
+"""The worker raised an exception; its environment hung; or it was killed, frozen or cut off."""
+MOST_IN_A_ROW: dict[FailureKind, int] = {"error": 3, "hang": 2, "death": 10}
+HEALTHY_SECONDS = 600.0
+USEFUL_SECONDS = 3.0
+
+HANG_SECONDS = 10.0
+START_HANG_SECONDS = 60.0  # imports hold the interpreter's lock, and many workers start at once
+STUCK_SECONDS = 600.0
+
+
+log = logging.getLogger("flapx")
+
+
+class Supervisor:
+    def __init__(self, launch: Callable[[WorkerId], ActorHandle], hang_seconds: float) -> None:
+        self._launch = launch
+        self._hang_seconds = hang_seconds
+        self._pending: set[WorkerId] = set()
+        self._pending_since = awake_time()
+        self.restart_policy = RestartPolicy()
+        self._wanted: set[WorkerId] = set()
+        self.handles: dict[WorkerId, WorkerHandle] = {}
+        self.replay_actor: ActorHandle | None = None
+        """The replay server that workers are to use; set once it has reloaded what was saved."""
+        self.restarts: Counter[Role] = Counter()
+
+    def running(self, worker: WorkerId) -> WorkerHandle | None:
+        handle = self.handles.get(worker)
+        return handle if handle is not None and handle.running else None
+
+    def pending(self) -> set[WorkerId]:
+        return {worker for worker, handle in self.handles.items() if handle.info.state == "pending"}
+
+    def reconcile(self, wanted: list[WorkerId]) -> None:
+        self._wanted = set(wanted)
+        for handle in list(self.handles.values()):
+            if handle.id not in self._wanted and not handle.running:
+                self.kill(handle)
+            elif handle.id not in self._wanted:
+                handle.leaving = True  # it first hands in what it has played
+        for worker in wanted:
+            if worker not in self.handles:
+                actor = self._launch(worker)
+                self.handles[worker] = WorkerHandle(worker, actor, awake_time(), self._hang_seconds)
+
+    def check_starts(self, patience: float, lacks_room: bool) -> None:
+        """Ray tries for ever to start a process that fails before it has registered."""
+        pending, now = self.pending(), awake_time()
+        if lacks_room or not pending or not self._pending or self._pending - pending:
+            self._pending_since = now
+        self._pending = pending
+        if now - self._pending_since <= patience:
+            return
+        names = ", ".join(map(str, sorted(pending, reverse=True)[:4]))
+        problem = f"Ray did not start {names} within {patience:g} s; its raylet.err log may say why"
+        if not {"actor", "replay", "learner"} <= {w.role for w in self.handles.keys() - pending}:
+            raise FlapxError(problem)
+        log.warning("%s", problem)
+        self._pending_since = float("inf")  # until the next change
+
+    def stop_replacing(self) -> None:
+        self._wanted = set()
+
+    def kill(self, handle: WorkerHandle) -> None:
+        ray.kill(handle.actor)
+        del self.handles[handle.id]
+        if handle.id == REPLAY:
+            self.replay_actor = None
+
+    def kill_all(self, *roles: Role) -> None:
+        for handle in [each for each in self.handles.values() if each.id.role in roles]:
+            self.kill(handle)
+
+    def listen(self, timeout: float) -> list[WorkerReport]:
+        now = awake_time()
+        crowded = min(len(self.handles) / ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS)
+        for handle in self.handles.values():
+            seconds = max(POLL_SECONDS, crowded if handle.id.role == "actor" else 0)
+            # A worker learns of the hub from a poll, so that one does not wait.
+            due = now - handle.polled_at >= seconds or handle.replay_actor is not self.replay_actor
+            if handle.poll is None and due:
+                handle.send_poll(now, self.replay_actor)
+        return self._gather(list(self.handles.values()), timeout)
+
+    def final_reports(self, workers: list[WorkerId], timeout: float) -> list[WorkerReport]:
+        """Up-to-date news. A poll on its way, and the one after it, can still bring older news."""
+        reports = []
+        for _ in range(3):
+            handles = [self.handles[worker] for worker in workers if worker in self.handles]
+            for handle in handles:
+                if handle.poll is None:
+                    handle.send_poll(awake_time(), self.replay_actor)
+            reports += self._gather(handles, timeout)
+            workers = [handle.id for handle in handles if handle.poll is None]  # who answered
+        return reports
+
+    def _gather(self, handles: list[WorkerHandle], timeout: float) -> list[WorkerReport]:
+        polls = [handle.poll for handle in handles if handle.poll is not None]
+        answered = set(ray.wait(polls, num_returns=len(polls), timeout=timeout)[0])
+        now, reports = awake_time(), []
+        for handle in handles:
+            news = handle.read_poll(now) if handle.poll in answered else handle.check_for_hang(now)
+            if isinstance(news, Failure):
+                self._handle_failure(handle, news)
+            elif news is not None:
+                reports.append(news)
+                if isinstance(news.report, ActorReport) and news.report.gone:
+                    self.kill(handle)
+        return reports
+
+    def _handle_failure(self, handle: WorkerHandle, failure: Failure) -> None:
+        """The next `reconcile` launches its replacement."""
+        self.kill(handle)
+        cause = failure.error.cause if isinstance(failure.error, RayTaskError) else None
+        if isinstance(cause, FlapxError) and not isinstance(cause, EnvFailure):
+            raise cause
+        if failure.error is not None:
+            log.debug("%s", failure.error)
+        if handle.id not in self._wanted:
+            return
+        if streak := self.restart_policy.record_failure(
+            handle.id, failure.kind, handle.worked_seconds
+        ):
+            raise FlapxError(f"{handle.id} failed {streak} times in a row; it {failure.summary}")
+        log.warning("%s %s; starting a new one", handle.id, failure.summary)
+        self.restarts[handle.id.role] += 1
+
+
+class RestartPolicy:
+    """Counts failures in a row. A row of deaths is broken by any work that lasts: for the learner
+    that means a checkpoint. A row of errors or hangs is broken only by a long good spell."""
+
+    def __init__(self) -> None:
+        self._streaks: Counter[tuple[WorkerId, FailureKind]] = Counter()
+
+    def note_checkpoint(self) -> None:
+        self._streaks[LEARNER, "death"] = 0
+
+    def record_failure(
+        self, worker: WorkerId, kind: FailureKind, worked_seconds: float
+    ) -> int | None:
+        """Records a failure. If the allowance is used up, returns how many came in a row."""
+        if worked_seconds >= HEALTHY_SECONDS:
+            for each in MOST_IN_A_ROW:
+                self._streaks[worker, each] = 0
+        elif worked_seconds >= USEFUL_SECONDS and worker != LEARNER:
+            self._streaks[worker, "death"] = 0
+        self._streaks[worker, kind] += 1
+        return (
+            self._streaks[worker, kind]
+            if self._streaks[worker, kind] >= MOST_IN_A_ROW[kind]
+            else None
+        )
+
+
+@dataclass(frozen=True)
+class Failure:
+    summary: str
+    kind: FailureKind = "death"
+    error: Exception | None = None
+
+
+class WorkerHandle:
+    def __init__(
+        self, worker: WorkerId, actor: ActorHandle, now: float, hang_seconds: float
+    ) -> None:
+        self.id = worker
+        self.actor = actor
+        self.poll: ray.ObjectRef | None = None
+        self.polled_at = -float("inf")
+        self.running_since: float | None = None
+        self.leaving = False
+        self.replay_actor: ActorHandle | None = None
+        """The one that it was last told of."""
+        self._heartbeat: Heartbeat | None = None
+        self._hang_seconds = hang_seconds
+        self._answered_at = self._reported_at = self._stepped_at = self._env_call_began = now
+
+    @property
+    def running(self) -> bool:
+        return self.running_since is not None
+
+    @property
+    def worked_seconds(self) -> float:
+        """Up to its last report, so that the time in a hang does not count."""
+        return 0.0 if self.running_since is None else self._reported_at - self.running_since
+
+    @property
+    def info(self) -> WorkerInfo:
+        if self._heartbeat is None:
+            return WorkerInfo(*self.id, "pending", None, None)
+        state = "leaving" if self.leaving else "running" if self.running else "starting"
+        return WorkerInfo(*self.id, state, self._heartbeat.pid, self._heartbeat.node)  # type: ignore[arg-type]
+
+    def send_poll(self, now: float, replay_actor: ActorHandle | None) -> None:
+        orders = () if self.id == REPLAY else (replay_actor, self.leaving)
+        self.poll = self.actor.poll.remote(*orders)
+        self.polled_at, self.replay_actor = now, replay_actor
+
+    def read_poll(self, now: float) -> WorkerReport | Failure | None:
+        assert self.poll is not None
+        poll, self.poll = self.poll, None
+        try:
+            heartbeat: Heartbeat = ray.get(poll)
+        except ActorUnavailableError:  # Ray cannot reach it just now, and will tell if it is dead
+            return self.check_for_hang(now)
+        except RayError as error:
+            return _explain(error)
+        if heartbeat.worker_report is not None or self._heartbeat is None:
+            self._reported_at = now
+        if heartbeat.worker_report is not None and not self.running:
+            self.running_since = now
+        earlier_call = self._heartbeat.env_call if self._heartbeat else None
+        if heartbeat.env_call is None or heartbeat.env_call != earlier_call:
+            self._env_call_began = now
+        if heartbeat.env_call is not None:  # many slow calls can make one long step
+            self._stepped_at = now
+        self._heartbeat, self._answered_at = heartbeat, now
+        if now - self._env_call_began > self._hang_seconds:
+            return Failure(f"has an environment that {describe_hang(self._hang_seconds)}", "hang")
+        return heartbeat.worker_report
+
+    def check_for_hang(self, now: float) -> Failure | None:
+        if self._heartbeat is None:  # Ray has not placed it yet
+            return None
+        patience = HANG_SECONDS if self.running else START_HANG_SECONDS
+        if now - self._answered_at > patience:
+            return Failure(f"did not answer for {patience:.0f} s")
+        if now - max(self._reported_at, self._stepped_at) > STUCK_SECONDS:
+            return Failure(f"has not finished a step for {STUCK_SECONDS:.0f} s")
+        return None
+
+
+def _explain(error: RayError) -> Failure:
+    if isinstance(error, RayTaskError) and isinstance(error.cause, EnvFailure):
+        return Failure(f"failed: {error.cause}", "error", error)
+    if isinstance(error, RayTaskError):
+        return Failure(f"raised {type(error.cause).__name__}: {error.cause}", "error", error)
+    if isinstance(error, ActorDiedError) and error.actor_init_failed:
+        return Failure(f"could not start: {last_line(error)}", "error", error)
+    if isinstance(error, OutOfMemoryError):
+        return Failure("was killed by Ray because its machine ran out of memory", "error", error)
+    if isinstance(error, ActorDiedError):
+        log.debug("%s", error)
+        return Failure("died")
+    return Failure(f"failed: {last_line(error)}", "error", error)

@@ -1,0 +1,120 @@
+"""Runs the workers in turn, in this process. Nothing here depends on timing, so runs repeat."""
+
+import os
+import socket
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any, cast
+
+from actors.evaluator import Evaluator
+from common.config import Config
+from common.errors import InputError
+from common.messages import Weights, WeightsId, Worker
+from common.spec import Spec
+from deploy.runtime.base import (
+    EVALUATOR,
+    LEARNER,
+    REPLAY,
+    Role,
+    StartState,
+    WorkerId,
+    WorkerInfo,
+    WorkerReport,
+)
+from deploy.runtime.executors import InlineExecutor
+from deploy.runtime.process import use_threads
+from deploy.runtime.workers import WorkerSpec, worker_ids
+from learner.loop import Learner
+from replay.server import ReplayServer
+from replay.snapshots import Page
+
+SLICE_SECONDS = 0.2
+
+
+class LocalWeightStore:
+    def __init__(self) -> None:
+        self._latest: Weights | None = None
+
+    def publish(self, weights: Weights) -> None:
+        self._latest = weights
+
+    def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
+        return None if self._latest is None or self._latest.id == known else self._latest
+
+
+class SerialRuntime:
+    def __init__(self, config: Config, spec: Spec) -> None:
+        self._config = config
+        self._spec = spec
+        self.actors = config.actors or 1
+        self._workers: dict[WorkerId, Worker] = {}
+        self.restarts: Counter[Role] = Counter()
+        self._has_unreported_work = False
+
+    def start(self, start_state: StartState) -> None:
+        config, spec = self._config, self._spec
+        use_threads(config.learner.cpus)
+        self._replay = ReplayServer(
+            config, spec, start_state.next_incarnation(), start_state.counts
+        )
+        start_state.restore_replay(self._replay.restore).result()
+        weight_store = LocalWeightStore()
+        self._workers = {
+            worker: WorkerSpec.of(worker, config, spec, start_state).build(
+                self._replay, weight_store, InlineExecutor()
+            )
+            for worker in worker_ids(config, self.actors)
+        }
+        self._learner = cast(Learner, self._workers[LEARNER])
+
+    def advance(self) -> list[WorkerReport]:
+        busy: defaultdict[WorkerId, float] = defaultdict(float)
+        started = now = time.perf_counter()
+        self._has_unreported_work = True
+        while now - started < SLICE_SECONDS and not self._replay.budget_spent:
+            for worker_id, worker in self._workers.items():
+                worker.step()
+                before, now = now, time.perf_counter()
+                busy[worker_id] += now - before
+        self._has_unreported_work = False
+        return self._reports(busy, now - started)
+
+    def scale(self, actors: int) -> None:
+        raise InputError("a --serial run cannot be scaled: its result would depend on when")
+
+    def halt(self) -> list[WorkerReport]:
+        """There is news only if a worker's error has cut the last slice short."""
+        return self._reports({}, 0.0) if self._has_unreported_work else []
+
+    def evaluate_final(self, seconds: float, should_stop: Callable[[], bool]) -> bool:
+        evaluator = cast(Evaluator | None, self._workers.get(EVALUATOR))
+        return not evaluator or evaluator.evaluate_final(
+            self._learner.weights(), seconds, should_stop
+        )
+
+    def last_evaluations(self) -> list[WorkerReport]:
+        return [each for each in self._reports({}, 0.0) if each.worker == EVALUATOR]
+
+    def workers(self) -> list[WorkerInfo]:
+        everyone = [REPLAY, *self._workers]
+        return [WorkerInfo(*w, "running", os.getpid(), socket.gethostname()) for w in everyone]
+
+    def make_executor(self) -> Executor:
+        return InlineExecutor()
+
+    def learner_state(self) -> dict[str, Any]:
+        return self._learner.state()
+
+    def export_replay(self, first_frame: int) -> Page | None:
+        return self._replay.export(first_frame)
+
+    def _reports(self, busy: dict[WorkerId, float], elapsed: float) -> list[WorkerReport]:
+        """Replay's time counts as its callers'."""
+        reports = {REPLAY: self._replay.report()}
+        reports |= {worker_id: worker.report() for worker_id, worker in self._workers.items()}  # type: ignore[misc]
+        return [
+            WorkerReport(worker, busy.get(worker, 0.0), elapsed - busy.get(worker, 0.0), report)
+            for worker, report in reports.items()
+        ]

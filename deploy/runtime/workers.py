@@ -1,0 +1,82 @@
+"""Builds the workers, in the same way for every runtime."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, Self
+
+from actors.envs import task_for
+from common import seeding
+from common.config import Config
+from common.messages import Replay, WeightStore, Worker
+from common.reports import Best
+from common.spec import Spec
+from deploy.runtime.base import EVALUATOR, LEARNER, StartState, WorkerId
+
+
+def worker_ids(config: Config, actors: int) -> list[WorkerId]:
+    """All but the replay server."""
+    players = [WorkerId("actor", number) for number in range(actors)]
+    return [LEARNER, *players] + [EVALUATOR] * bool(config.evaluator.share)
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    """All that one worker needs to start. It can be sent to another process."""
+
+    id: WorkerId
+    config: Config
+    spec: Spec
+    incarnation: int
+    decisions: int
+    best: Best | None
+    learner_state: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, worker: WorkerId, config: Config, spec: Spec, start_state: StartState) -> Self:
+        state = start_state.learner_state if worker.role == "learner" else None
+        best = start_state.best if worker.role == "evaluator" else None
+        incarnation = start_state.next_incarnation()
+        return cls(worker, config, spec, incarnation, start_state.counts.decisions, best, state)
+
+    def build(self, replay: Replay, weight_store: WeightStore, executor: Executor) -> Worker:
+        # Each role imports only its own code, since start-up time is mostly imports.
+        config, spec, incarnation = self.config, self.spec, self.incarnation
+        if self.id.role == "learner":
+            from learner.loop import Learner
+
+            return Learner(
+                config,
+                spec,
+                incarnation,
+                replay,
+                weight_store,
+                executor,
+                self.learner_state,
+                self.decisions,
+            )
+
+        task = task_for(config.env)
+        if self.id.role == "evaluator":
+            from actors.evaluator import Evaluator
+
+            seeds = self._seeds(seeding.Purpose.SELECTION, task.eval_rules(config.evaluator).envs)
+            envs = task.for_scoring().make_envs(seeds)
+            return Evaluator(config, spec, envs, weight_store, executor, self.best)
+
+        from actors.actor import Actor
+
+        envs = task.make_envs(self._seeds(seeding.Purpose.TRAINING, config.actor.games))
+        return Actor(
+            config,
+            spec,
+            envs,
+            self.id.number,
+            incarnation,
+            self.decisions,
+            replay,
+            weight_store,
+            executor,
+        )
+
+    def _seeds(self, purpose: seeding.Purpose, count: int) -> list[int]:
+        return seeding.game_seeds(self.config.seed, purpose, self.incarnation, count)

@@ -1,0 +1,176 @@
+"""Exports an agent as one ONNX file, and checks that onnxruntime plays as the agent does."""
+
+import io
+import json
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from actors.agent import Agent
+from common import VERSION
+from common.errors import FlapxError, InputError
+from common.storage import Folder, whole_file
+from deploy.tools.playthrough import Decision, open_env, play
+
+INPUT, OUTPUTS = "stacks", ("q_values", "action")
+
+OPSET = 18  # the oldest that the exporter writes without converting
+
+METADATA_FORMAT = 1
+STACKING = (
+    f"The input `{INPUT}` holds the frames of the last `stack` decisions on its last axis, oldest "
+    "first. An episode starts with its first frame repeated."
+)
+ACTING = {
+    "tap": "Step with `action` once, and with 0 for the rest of `frame_skip` steps.",
+    "hold": "Step with `action` `frame_skip` times.",
+}
+
+BATCH = 50
+TOLERANCE = 1e-3  # relative; two runtimes add in different orders
+LEAST_RISK = 1e-30  # near the end of float32's range, where its precision runs out
+
+
+class Policy(nn.Module):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__()
+        self.network, self.first_action = agent.network, agent.spec.first_action
+
+    def forward(self, stacks: Tensor) -> tuple[Tensor, Tensor]:
+        q_values = self.network.q_values(stacks)
+        return q_values, q_values.argmax(1) + self.first_action
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own internals, and prints whole graphs when it fails."""
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _convert(agent: Agent) -> onnx.ModelProto:
+    shape = (2, *agent.spec.shape, agent.config.env.stack)  # a batch of 1 would be taken as fixed
+    try:
+        with _quietly():
+            program = torch.onnx.export(
+                Policy(agent).eval(),
+                (torch.zeros(shape, dtype=getattr(torch, agent.spec.dtype)),),
+                input_names=[INPUT],
+                output_names=OUTPUTS,
+                dynamic_shapes=({0: "batch"},),
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:  # a user's own network can do anything
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"torch cannot export {agent.config.network.kind}: {cause}") from error
+    assert program is not None
+    return program.model_proto
+
+
+def to_onnx(agent: Agent, metadata: dict[str, Any]) -> bytes:
+    model = _convert(agent)
+    model.producer_name, model.producer_version = "flapx", VERSION
+    for part in (model.graph, *model.graph.node):  # stack traces, with this machine's paths
+        part.ClearField("metadata_props")
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
+    onnx.checker.check_model(model)
+    return model.SerializeToString()
+
+
+def describe(agent: Agent, env: gymnasium.Env) -> dict[str, Any]:
+    """All that a player must know besides the network: as data, and as steps in words."""
+    task, config = agent.task, agent.config.env
+    numbers, steps = task.export_preprocessing(agent.spec)
+    is_risk = agent.network.head.q_is_risk
+    return {
+        "format": METADATA_FORMAT,
+        "steps": [*steps, STACKING, ACTING[task.action_rule]],
+        "env_id": config.id,
+        "env_kwargs": task.export_env_kwargs(env),
+        "observation": config.observation,
+        **numbers,
+        "stack": config.stack,
+        "frame_skip": config.frame_skip,
+        "action_rule": task.action_rule,
+        "first_action": agent.spec.first_action,
+        "action_names": task.action_names(agent.spec),
+        "q_values": "minus the discounted risk" if is_risk else "discounted return",
+        "checkpoint": agent.source.folder.name,
+    }
+
+
+@dataclass
+class Agreement:
+    decisions: int = 0
+    ties: int = 0
+    """Decisions in which rounding tipped the choice between two equally good actions."""
+    largest_error: float = 0
+    """Of a Q-value, relative."""
+
+
+def _decisions(agent: Agent, env: gymnasium.Env) -> Iterator[Decision]:
+    latest = None
+    for moment in play(agent, env, seed=0):
+        if moment.decision is not latest:
+            yield (latest := moment.decision)
+
+
+def check(model: bytes, agent: Agent, env: gymnasium.Env, count: int) -> Iterator[Agreement]:
+    """Yields the totals after each batch, and raises at the first real difference."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # idle ones would spin while the game plays
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    decisions, agreement = islice(_decisions(agent, env), count), Agreement()
+    while batch := list(islice(decisions, BATCH)):
+        stacks, expected = map(np.stack, zip(*batch, strict=True))
+        q_values, actions = session.run(OUTPUTS, {INPUT: stacks})
+        chosen = actions - agent.spec.first_action
+        # A risk counts at any size, but a return near 0 is a sum of larger terms.
+        least = LEAST_RISK if agent.network.head.q_is_risk else max(1, np.abs(expected).max())
+        scale = np.maximum(np.abs(expected), least)
+        error = (np.abs(q_values - expected) / scale).max()
+        if not error <= TOLERANCE:
+            raise FlapxError(f"the ONNX model's Q-values are off by {error:.1%}; nothing written")
+        if (chosen != q_values.argmax(1)).any():
+            raise FlapxError("the ONNX model does not pick its best action; nothing written")
+        agreement.decisions += len(batch)
+        agreement.ties += int((chosen != expected.argmax(1)).sum())
+        agreement.largest_error = max(agreement.largest_error, float(error))
+        yield agreement
+
+
+class Export(NamedTuple):
+    file: Path
+    checkpoint: Folder
+    agreement: Agreement
+
+
+def export_agent(
+    agent: Agent, file: Path, decisions: int, on_progress: Callable[[str], None]
+) -> Export:
+    with open_env(agent) as env:
+        on_progress("converting the network")
+        model = to_onnx(agent, describe(agent, env))
+        for agreement in check(model, agent, env, decisions):
+            on_progress(f"checked {agreement.decisions:,} of {decisions:,}")
+    with whole_file(file) as partial:
+        partial.write_bytes(model)
+    return Export(file, agent.source.folder, agreement)

@@ -1,0 +1,68 @@
+"""An agent in its real environment, frame by frame, as a user's own loop would run it."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from actors.agent import Agent
+from common.errors import InputError, last_line
+
+
+class Decision(NamedTuple):
+    stack: np.ndarray
+    """The network's input, with time as the last axis."""
+    q_values: np.ndarray
+
+
+class PlayFrame(NamedTuple):
+    screen: np.ndarray | None
+    """None if the environment was made without rendering."""
+    decision: Decision
+    """The latest one. It is the same object until the agent decides again."""
+    episode: int
+    """Counted from 1."""
+    score: float
+    """The episode's score so far."""
+    last: bool
+    """Whether the episode ends here."""
+
+
+def open_env(agent: Agent, render: bool = False) -> gymnasium.Env:
+    return agent.task.for_scoring().make_env(render)
+
+
+def _screen(env: gymnasium.Env, env_id: str) -> np.ndarray | None:
+    if env.render_mode != "rgb_array":
+        return None
+    try:
+        screen = np.asarray(env.render())
+    except (gymnasium.error.Error, NotImplementedError) as error:
+        raise InputError(f"{env_id} cannot be shown: {last_line(repr(error))}") from error
+    if screen.ndim != 3 or screen.shape[2] < 3 or screen.dtype != np.uint8:
+        raise InputError(f"{env_id} cannot be shown: its render() gives no RGB picture of bytes")
+    return screen
+
+
+def play(agent: Agent, env: gymnasium.Env, seed: int) -> Iterator[PlayFrame]:
+    """Goes on for ever. Each episode has the seed after that of the one before."""
+    config = agent.config.env
+    for episode in count(1):
+        observation, _ = env.reset(seed=seed + episode - 1)
+        agent.reset()
+        score = 0.0
+        for frame in count():
+            screen = _screen(env, config.id)
+            seen: Any = screen if agent.task.sees_screen else observation
+            action = agent.act(seen)
+            if frame % config.frame_skip == 0:
+                assert agent.stacks is not None
+                decision = Decision(agent.stacks[0], agent.q_values)
+            yield PlayFrame(screen, decision, episode, score, last=False)
+            observation, reward, ended, truncated, info = env.step(action)
+            score = agent.task.score_after(score, float(reward), info)
+            if ended or truncated:
+                break
+        yield PlayFrame(_screen(env, config.id), decision, episode, score, last=True)

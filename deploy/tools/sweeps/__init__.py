@@ -1,0 +1,1 @@
+"""Searches over settings and seeds, on Ray Tune. Start at launch.py."""

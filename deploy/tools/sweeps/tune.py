@@ -1,0 +1,246 @@
+"""Has Ray Tune place a sweep's trials, reuse their processes, and retry those that crash.
+
+The sweep's own directory says what is done, so Tune's records are temporary.
+"""
+
+import logging
+import os
+import tempfile
+import time
+from math import ceil
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import ray
+from ray import tune
+
+from common import SOURCE_ROOT
+from common.errors import FlapxError, InputError, last_line
+from deploy.driver.signals import StopSignal
+from deploy.run.lease import LeaseHolder
+from deploy.runtime.ray.key_value_store import RayKeyValueStore
+from deploy.runtime.resources import WORKER_BYTES
+from deploy.tools.sweeps.design import SweepOptions, Trial
+from deploy.tools.sweeps.results import SweepDisplay, SweepResults
+from deploy.tools.sweeps.trial import (
+    StopRequest,
+    TrialResult,
+    TrialSpec,
+    run_trial,
+    why_unreachable,
+)
+
+RETRIES = 2
+MEMORY_STEP = 2**28  # a process is reused only for a trial that reserves exactly the same
+TUNE_VARIABLES = {
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would give the trials only 5 s to save
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+    "TUNE_MAX_PENDING_TRIALS_PG": "16",  # started at once, and shown to an autoscaler
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+STOP_KEY = "recall"  # a file on the shelf, which tells the trials to save and stop
+
+Resources = dict[str, float]
+
+
+def tune_trials(
+    results: SweepResults, options: SweepOptions, display: SweepDisplay, stop: StopSignal
+) -> None:
+    """Returns once the trials have ended, or have saved after a request to stop."""
+    os.environ |= TUNE_VARIABLES
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    store, trials = RayKeyValueStore(f"sweep-{uuid4().hex}", owner=True), results.unfinished
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    sweep_dir, driver = str(results.folder), LeaseHolder.this_process()
+
+    def tune_config(trial: Trial) -> dict[str, Any]:
+        given = trial.variant.given | {"seed": trial.seed}
+        spec = TrialSpec(
+            sweep_dir=sweep_dir,
+            driver=driver,
+            name=trial.name,
+            given=given,
+            scoring=results.scoring,
+        )
+        return {
+            "name": trial.name,
+            "order": spec,
+            "shelf": store.name,
+            "resources": _reservation(trial, options, nodes),
+        }
+
+    store.names()  # starts its actor now, so that a request to stop is not delayed
+    callback = SweepCallback(results, display, stop, store)
+    with tempfile.TemporaryDirectory(prefix="flapx-tune-") as records:
+        tune.run(
+            TrialProcess,
+            name="flapx",
+            search_alg=InOrder([tune_config(trial) for trial in trials]),
+            num_samples=len(trials),
+            max_concurrent_trials=options.parallel,
+            max_failures=RETRIES,
+            raise_on_failed_trial=False,
+            reuse_actors=True,
+            callbacks=[callback],
+            stop=callback.stopper,
+            storage_path=records,
+            trial_dirname_creator=lambda trial: trial.config["name"],
+            verbose=0,
+        )
+    if callback.error is not None:
+        raise callback.error
+
+
+def _reservation(trial: Trial, options: SweepOptions, nodes: list[Resources]) -> Resources:
+    learner = trial.variant.config.learner
+    needs = {"CPU": learner.cpus, "GPU": options.gpu_share * (learner.device == "cuda")}
+    fitting = [node for node in nodes if all(node.get(k, 0) >= n for k, n in needs.items())]
+    if not fitting and not options.cluster:  # a cluster may grow
+        has = {name: nodes[0].get(name, 0) for name in needs}
+        raise InputError(f"{trial} needs {in_words(needs)}, but this machine has {in_words(has)}")
+    memory = ceil((trial.variant.bytes + WORKER_BYTES) / MEMORY_STEP) * MEMORY_STEP
+    # Ray offers only what was free when it started. A trial that needs more runs alone.
+    most = max((int(node.get("memory", 0)) for node in fitting), default=memory)
+    return needs | {"memory": min(memory, most)}
+
+
+class TrialProcess(tune.Trainable):
+    """Its one step is a whole trial."""
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([config["resources"]])
+
+    def step(self) -> dict[str, Any]:
+        spec = self.config["order"]
+        if refusal := why_unreachable(spec):
+            return {"done": True, "refusal": refusal}
+        store = RayKeyValueStore(self.config["shelf"])
+        outcome = run_trial(spec, StopRequest(lambda: STOP_KEY in store.names()))
+        return {"done": True, "outcome": outcome and outcome.model_dump_json()}
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+
+class InOrder(tune.search.Searcher):
+    """The trials were drawn and checked before Ray started."""
+
+    def __init__(self, configs: list[dict[str, Any]]) -> None:
+        super().__init__()
+        self._configs = iter(configs)
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str:
+        return next(self._configs, self.FINISHED)
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+def in_words(resources: Resources) -> str:
+    return f"{resources.get('CPU', 0):g} CPU and {resources.get('GPU', 0):g} GPU"
+
+
+class SweepStopper(tune.Stopper):
+    """Apart from the foreman, since Tune pickles it."""
+
+    closed = False
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.closed
+
+
+class SweepCallback(tune.Callback):
+    """Records each outcome. Whatever ends the sweep early, the running trials save first."""
+
+    def __init__(
+        self,
+        results: SweepResults,
+        display: SweepDisplay,
+        stop: StopSignal,
+        store: RayKeyValueStore,
+    ) -> None:
+        self.stopper = SweepStopper()
+        self.error: Exception | None = None
+        self._results = results
+        self._display = display
+        self._stop = stop
+        self._store = store
+        self._trials = {trial.name: trial for trial in results.trials}
+        self._running: dict[str, Trial] = {}
+        self._saving: set[str] | None = None
+        """Once the trials are recalled, those that were running then."""
+        self._patience = max(trial.variant.config.cluster.wait_seconds for trial in results.trials)
+        self._busy_at = time.monotonic()
+
+    def on_trial_start(self, trial: Any, **_: Any) -> None:
+        name = trial.config["name"]
+        self._running[name] = self._trials[name]
+
+    def on_trial_result(self, trial: Any, result: dict[str, Any], **_: Any) -> None:
+        self._leave(trial)
+        if refusal := result.get("refusal"):
+            self.error = self.error or InputError(refusal)
+        elif result["outcome"]:
+            self._record(trial, TrialResult.model_validate_json(result["outcome"]))
+
+    def on_trial_recover(self, trial: Any, **_: Any) -> None:
+        self._display.say(f"warning: {self._leave(trial)} starts again, after: {_cause(trial)}")
+
+    def on_trial_error(self, trial: Any, **_: Any) -> None:
+        self._leave(trial)
+        self._record(trial, TrialResult(state="failed", cause=_cause(trial)))
+
+    def on_step_end(self, trials: list[Any], **_: Any) -> None:
+        if self._running:
+            self._busy_at = time.monotonic()
+        elif time.monotonic() - self._busy_at > self._patience:
+            self.error = self.error or self._no_room(trials)
+        if self._saving is None and (self._stop.requested or self.error):
+            self._store.write(STOP_KEY, b"")
+            self._saving = set(self._running)
+            self._display.say("stopping; the running trials save first")
+        self.stopper.closed = self._saving == set()
+        self._display.refresh(self._running.values())
+
+    def on_experiment_end(self, **_: Any) -> None:
+        try:
+            Path.cwd()  # Tune is about to ask for it
+        except FileNotFoundError:  # a second node on this host has unpacked the job's files anew
+            os.chdir(SOURCE_ROOT)
+
+    def _leave(self, trial: Any) -> Trial:
+        name = trial.config["name"]
+        self._running.pop(name, None)
+        if self._saving:
+            self._saving.discard(name)
+        return self._trials[name]
+
+    def _record(self, tune_trial: Any, outcome: TrialResult) -> None:
+        trial = self._trials[tune_trial.config["name"]]
+        try:
+            self._results.record(trial, outcome)
+        except (OSError, FlapxError) as error:
+            self.error = self.error or error
+        else:
+            self._display.announce(trial)
+
+    def _no_room(self, trials: list[Any]) -> FlapxError:
+        waiting = (trial.config["resources"] for trial in trials if trial.status == trial.PENDING)
+        needs: Resources = next(waiting, {})
+        return FlapxError(
+            f"no trial found room within cluster.wait_seconds ({self._patience:g}): one needs "
+            f"{in_words(needs)}, and the cluster has {in_words(ray.available_resources())} free"
+        )
+
+
+def _cause(trial: Any) -> str:
+    cause = last_line(Path(trial.error_file).read_text(errors="replace"))
+    return cause.partition(" Worker exit type")[0]  # a paragraph of guesses follows

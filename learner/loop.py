@@ -1,0 +1,200 @@
+"""The learner's loop: take batches, update on each, and send back priorities and weights."""
+
+import copy
+from concurrent.futures import Executor, Future
+from typing import Any
+
+import numpy as np
+import torch
+
+from common.config import Config, LearnerConfig
+from common.errors import Diverged
+from common.messages import Replay, Weights, WeightsId, WeightStore
+from common.networks import QNetwork
+from common.reports import LEARNER_COUNTERS, LearnerReport
+from common.spec import Spec
+from learner.batches import BatchSource
+from learner.capture import captured
+from learner.device import finish_queued_work
+from learner.update import Batch, QLearning
+
+HUGE = 1e6  # a network's inputs and targets should be near 1
+
+
+class Learner:
+    def __init__(
+        self,
+        config: Config,
+        spec: Spec,
+        incarnation: int,
+        replay: Replay,
+        weight_store: WeightStore,
+        executor: Executor,
+        state: dict[str, Any] | None = None,
+        decisions: int = 0,
+    ) -> None:
+        self._config = config.learner
+        device = config.learner.device
+        torch.manual_seed(config.seed)
+        self.rule = QLearning(config.learner, spec, QNetwork(config, spec, device))
+        self._publisher = Publisher(
+            config.learner, self.rule.online, weight_store, executor, incarnation
+        )
+        self._unreported: list[tuple[float, float]] = []
+        self._decisions = decisions
+        self.updates = self.samples = self.target_syncs = 0
+        if state is not None:
+            self._restore(state)
+        self._synced_at = max(0, self.updates - self._config.prefetch)  # one may have been due
+        self._source = BatchSource(config, spec, replay, executor, self.rule.next_q)
+        blank = self._source.blank_batch()
+        self._update = captured(self.rule, blank) if config.captures_update else self.rule.update
+        finish_queued_work(device)
+        self._source.start()
+
+    @property
+    def lr(self) -> float:
+        half_life = self._config.lr_half_life
+        decay = 0.5 ** (self.updates / half_life) if half_life else 1.0
+        return self._config.lr * max(decay, self._config.lr_floor)
+
+    def step(self) -> bool:
+        self._publisher.publish_if_due(self.updates, self._decisions)
+        if not self._source.ready:
+            return False
+        self._sync_target_if_due()  # now, while the batch source is not using the target network
+        batches, self._decisions, from_new_server = self._source.take()
+        if from_new_server:  # the published weights were lost with the old one
+            self._publisher.publish_again()
+        if batches:
+            self._learn(batches)
+        return True
+
+    def _sync_target_if_due(self) -> None:
+        every = self._config.target_sync
+        if self.updates // every > self._synced_at // every:
+            self.rule.sync_target()
+            finish_queued_work(self._config.device)
+            self._synced_at = self.updates
+            self.target_syncs += 1
+
+    def _learn(self, batches: list[Batch]) -> None:
+        self.rule.set_lr(self.lr)
+        results = [self._update(batch) for batch in batches]
+        self.updates += len(batches)
+        self.samples += len(batches) * self._config.batch_size
+
+        # The host waits for the device here, once for the whole delivery.
+        loss, q, errors = (
+            torch.stack(column).cpu().numpy() for column in zip(*results, strict=True)
+        )
+        self._require_finite(loss, batches)
+        self._source.update_priorities(errors)
+        self._publisher.blend(len(results), self.updates)
+        self._unreported.append((float(loss.mean()), float(q.mean())))
+
+    def _require_finite(self, losses: np.ndarray, batches: list[Batch]) -> None:
+        """Checked before the weights can reach an actor or a checkpoint."""
+        sums = torch.stack([weights.detach().sum() for weights in self.rule.online.parameters()])
+        if not (np.isfinite(losses).all() and sums.isfinite().all()):
+            raise Diverged(
+                f"training diverged by update {self.updates:,}: the loss or the weights are "
+                f"no longer finite; {_likely_cause(batches)}"
+            )
+
+    def report(self) -> LearnerReport:
+        loss, q = np.mean(self._unreported, axis=0).tolist() if self._unreported else (None, None)
+        self._unreported.clear()
+        return LearnerReport(self.updates, self.samples, self.target_syncs, self.lr, loss, q)
+
+    def weights(self) -> Weights:
+        return self._publisher.weights(self.updates, self._decisions)
+
+    def state(self) -> dict[str, Any]:
+        """A copy of all that a resume needs, as CPU tensors and plain data."""
+        self._require_finite(np.zeros(1), [])
+        counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
+        networks = {name: network.state_dict() for name, network in self._networks().items()}
+        moments = {"state": self.rule.optimizer.state_dict()["state"]}
+        return _on_cpu(counters | networks | {"optimizer": moments})
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name in LEARNER_COUNTERS:
+            setattr(self, name, state[name])
+        for name, network in self._networks().items():
+            network.load_state_dict(state[name])
+        # Its options are those for this device, which need not be the one that it was saved from.
+        optimizer, moments = self.rule.optimizer, _on_cpu(state["optimizer"]["state"])
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+
+    def _networks(self) -> dict[str, QNetwork]:
+        return {
+            "online": self.rule.online,
+            "target": self.rule.target,
+            "averaged": self._publisher.averaged,
+        }
+
+
+def _likely_cause(batches: list[Batch]) -> str:
+    def largest(*fields: str) -> float:
+        parts = (getattr(batch, field) for batch in batches for field in fields)
+        return max((float(part.float().abs().max()) for part in parts), default=0)
+
+    if (size := largest("observation", "next_observation")) > HUGE:
+        return f"the environment gave observations as large as {size:.3g}, so scale them down"
+    if (size := largest("reward")) > HUGE:
+        return f"rewards were as large as {size:.3g}, so lower reward.game or set reward.clip"
+    return "try a lower learner.lr"
+
+
+def _on_cpu(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _on_cpu(item) for key, item in value.items()}
+    return value.to("cpu", copy=True) if isinstance(value, torch.Tensor) else value
+
+
+class Publisher:
+    def __init__(
+        self,
+        config: LearnerConfig,
+        online: QNetwork,
+        weight_store: WeightStore,
+        executor: Executor,
+        incarnation: int,
+    ) -> None:
+        self._config = config
+        self._online = online
+        self._weight_store = weight_store
+        self._executor = executor
+        self._incarnation = incarnation
+        self._call: Future[None] | None = None
+        self._published: int | None = None
+        self.averaged = copy.deepcopy(online).requires_grad_(False)
+
+    @torch.no_grad()
+    def blend(self, new_updates: int, updates: int) -> None:
+        # Early on the window is shorter, or the random first weights would linger.
+        window = min(self._config.average_updates, max(1, updates / 10))
+        share = 1 - (1 - 1 / window) ** new_updates
+        for mean, latest in zip(self.averaged.parameters(), self._online.parameters(), strict=True):
+            mean.lerp_(latest, share)
+
+    def weights(self, updates: int, decisions: int) -> Weights:
+        return Weights(
+            WeightsId(self._incarnation, updates), decisions, self.averaged.export_arrays()
+        )
+
+    def publish_if_due(self, updates: int, decisions: int) -> None:
+        if self._published is not None and updates - self._published < self._config.publish_every:
+            return
+        if self._call is not None:
+            if not self._call.done():  # better late than queued up
+                return
+            self._call.result()
+        self._published = updates
+        self._call = self._executor.submit(
+            self._weight_store.publish, self.weights(updates, decisions)
+        )
+
+    def publish_again(self) -> None:
+        self._published = None

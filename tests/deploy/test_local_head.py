@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+
+from tests.e2e.harness import ROOT, require_linux
+
+ASK_A_WORKER = """
+from importlib import import_module
+from common.plugins import import_own
+from deploy.runtime.ray.local_head import local_ray
+
+with local_ray():
+    import ray
+    files = lambda: [import_module("replay").__file__, import_own("mine", "").__file__]
+    print(*ray.get(ray.remote(max_retries=0)(files).remote()), sep="\\n")
+
+    # This rests on a private Ray API, which any release may change.
+    from deploy.runtime.ray.placement import free_cpus_by_node
+    from tests.e2e.harness import eventually
+    node, cpus = ray.get_runtime_context().get_node_id(), ray.cluster_resources()["CPU"]
+    reserved = ray.util.placement_group([{"CPU": 0.25}])
+    eventually(lambda: free_cpus_by_node() == {node: cpus - 0.25}, 20, free_cpus_by_node)
+"""
+
+
+def ask_a_worker(folder, **variables):
+    require_linux()
+    command = [sys.executable, "-P", "-c", ASK_A_WORKER]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | variables
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=180
+    )
+
+
+def test_workers_find_the_user_s_modules_and_ray_tells_a_node_s_free_cpus(tmp_path):
+    for name in ("replay.py", "mine.py"):
+        (tmp_path / name).touch()
+    result = ask_a_worker(tmp_path)
+    expected = [str(ROOT / "replay" / "__init__.py"), str(tmp_path / "mine.py")]
+    assert (result.stdout.splitlines(), result.returncode) == (expected, 0), result.stderr
+
+
+def test_a_temporary_folder_that_ray_cannot_use_gets_advice(tmp_path):
+    result = ask_a_worker(tmp_path, RAY_TMPDIR=str(tmp_path / ("long" * 20)))
+    assert "set RAY_TMPDIR" in result.stderr.splitlines()[-1]
