@@ -1,1 +1,1 @@
-"""Everything that plays: games, exploration, rollouts, evaluation and the saved agent."""
+"""The acting side: environments, exploration, rollouts, evaluation and the saved agent."""

@@ -1,4 +1,4 @@
-"""An actor: plays one chunk while the one before is on its way to replay."""
+"""The Ape-X actor, which collects one chunk while the previous one is sent to replay."""
 
 import time
 from concurrent.futures import Executor, Future
@@ -28,7 +28,7 @@ class Actor:
         weight_store: WeightStore,
         executor: Executor,
     ) -> None:
-        """`decisions` is the run's count so far, where the exploration schedule stands."""
+        """`decisions` is the run's total so far, from which the epsilon schedule resumes."""
         self._config = config
         self._envs = envs
         self._index = index
@@ -55,14 +55,14 @@ class Actor:
         self._next_credit = executor.submit(self._request_credit)
 
     def step(self) -> bool:
-        delivered = self._check_delivery()
+        inserted = self._check_insert()
         if self._sent_last:
             return False
         if self._rollout and self._rollout.decisions == self._config.actor.chunk_decisions:
-            if delivered:
+            if inserted:
                 self._send(self._pack(self._rollout.cut(final=self._leaving)))
                 self._sent_last, self._has_credit = self._leaving, False
-            return delivered
+            return inserted
         if not (self._leaving or self._take_credit()) or self._rollout is None:
             return False
         self._first_step_at = self._first_step_at or time.time()
@@ -71,7 +71,7 @@ class Actor:
         return True
 
     def leave(self) -> None:
-        """Makes the chunk under way the last. A report tells when replay has it all."""
+        """Makes the current chunk the last. The report's `gone` says when replay has it."""
         self._leaving = True
 
     def report(self) -> ActorReport:
@@ -83,25 +83,25 @@ class Actor:
         )
 
     def _request_credit(self) -> tuple[Ack, Weights | None] | None:
-        """Weights come with the turn: they are new after any wait, and the idle fetch none."""
+        """Fetches weights only with a granted credit, so they are fresh after any wait."""
         if self._weights_id is None and self._weight_store.fetch(None, wait=True) is None:
             return None
         ack = self._replay.request_credit(self._index)
         return ack, self._weight_store.fetch(self._weights_id) if ack.accepted else None
 
     def _take_credit(self) -> bool:
-        """Whether it may play a chunk. The next turn is asked for while it does."""
+        """Returns whether it holds an insert credit, and requests the next one ahead."""
         if not self._has_credit and self._next_credit.done():
             if answer := self._next_credit.result():
                 ack, weights = answer
                 self._explorer.anneal(ack.decisions)
                 if weights is not None:
-                    self._adopt(weights)
+                    self._load_weights(weights)
                 self._has_credit = ack.accepted and self._rollout is not None
             self._next_credit = self._executor.submit(self._request_credit)
         return self._has_credit
 
-    def _adopt(self, weights: Weights) -> None:
+    def _load_weights(self, weights: Weights) -> None:
         self._weights_id, version = weights.id, weights.id.version
         self._network.import_arrays(weights.arrays)
         self._rollout = self._rollout or Rollout(
@@ -109,15 +109,15 @@ class Actor:
         )
         self._rollout.version = version
 
-    def _pack(self, play: RolloutFragment) -> Chunk:
-        frames = FrameBlock.pack(play.first_frame, play.frames)
-        return Chunk(self._index, self._incarnation, next(self._sequence), frames, *play[2:])
+    def _pack(self, fragment: RolloutFragment) -> Chunk:
+        frames = FrameBlock.pack(fragment.first_frame, fragment.frames)
+        return Chunk(self._index, self._incarnation, next(self._sequence), frames, *fragment[2:])
 
     def _send(self, chunk: Chunk) -> None:
         self._in_flight = chunk, self._executor.submit(self._replay.insert, chunk)
 
-    def _check_delivery(self) -> bool:
-        """Whether replay has taken the last chunk. One that it refused is sent again."""
+    def _check_insert(self) -> bool:
+        """Returns whether replay has accepted the last chunk, and resends a refused one."""
         if self._in_flight is not None and self._in_flight[1].done():
             (chunk, call), self._in_flight = self._in_flight, None
             if not call.result().accepted:

@@ -1,4 +1,4 @@
-"""Turns the decisions of many games into n-step transitions."""
+"""Turns the decisions of many environments into n-step transitions."""
 
 from typing import NamedTuple
 
@@ -8,9 +8,9 @@ from common.messages import transition_dtype
 
 
 class Step(NamedTuple):
-    """One decision, with a row for each game. Observations are stacks of frame numbers.
+    """One decision, with a row for each environment. Observations are stacks of frame numbers.
 
-    Where an episode ended, the `next_` fields are of its last observation, not of the reset.
+    Where an episode ended, the `next_` fields describe its last observation, not the reset.
     """
 
     observation: np.ndarray
@@ -19,9 +19,9 @@ class Step(NamedTuple):
     version: np.ndarray
     reward: np.ndarray
     survival: np.ndarray
-    """The share of the future that counts: 0 after a death, and 1 after a mere cut-off."""
+    """The factor on future value: 0 after termination, under 1 after a near miss, else 1."""
     closes: np.ndarray
-    """Whether a window must end with this decision."""
+    """Whether an n-step window must end with this decision."""
     next_observation: np.ndarray
     next_action: np.ndarray
     next_value: np.ndarray
@@ -37,31 +37,31 @@ class NStepAdder:
         self._steps.append(step)
 
     def drain(self, final: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The transitions that are complete, and their TD errors by the actor's own Q-values.
+        """Returns the complete transitions, and their TD errors from the actor's Q-values.
 
-        A final drain also gives the rest, with windows cut short as if by a time limit.
+        A final drain also returns the rest, with their windows truncated as if by a time limit.
         """
-        steps = Step(*map(np.stack, zip(*self._steps, strict=True)))  # each (decisions, games, ...)
-        decisions, games = steps.action.shape
+        steps = Step(*map(np.stack, zip(*self._steps, strict=True)))  # (decisions, envs, ...)
+        decisions, envs = steps.action.shape
         count = decisions if final else max(0, decisions - self._n_step + 1)
         self._steps = self._steps[count:]
 
         closes, discounts = steps.closes, self._gamma * steps.survival
         closes[-1] = True
-        game = np.arange(games)
-        last = np.repeat(np.arange(count), games).reshape(count, games)  # of each window so far
+        env = np.arange(envs)
+        last = np.repeat(np.arange(count), envs).reshape(count, envs)  # each window's last step
         reward, discount = steps.reward[:count].astype(float), discounts[:count].copy()
         for _ in range(self._n_step - 1):
-            grows = ~closes[last, game]
+            grows = ~closes[last, env]
             last += grows
-            reward += grows * discount * steps.reward[last, game]
-            discount[grows] *= discounts[last, game][grows]
+            reward += grows * discount * steps.reward[last, env]
+            discount[grows] *= discounts[last, env][grows]
 
         transitions = np.empty(last.shape, transition_dtype(steps.observation.shape[-1]))
         transitions["reward"], transitions["discount"] = reward, discount
         for field in ("observation", "action", "version"):
             transitions[field] = getattr(steps, field)[:count]
         for field in ("next_observation", "next_action"):
-            transitions[field] = getattr(steps, field)[last, game]
-        errors = reward + discount * steps.next_value[last, game] - steps.q[:count]
+            transitions[field] = getattr(steps, field)[last, env]
+        errors = reward + discount * steps.next_value[last, env] - steps.q[:count]
         return transitions.ravel(), errors.astype(np.float32).ravel()

@@ -2,7 +2,7 @@
 
 agent = load_agent("runs/first")
 agent.reset()                       # at each episode's start
-action = agent.act(observation)     # once per game frame
+action = agent.act(observation)     # once per environment step
 """
 
 import os
@@ -28,7 +28,7 @@ class Agent:
     def __init__(self, source: Checkpoint) -> None:
         saved = source.load(checkpoint.AGENT)
         self.source = source
-        # In fp32, so that it plays alike on every machine.
+        # fp32 makes the agent choose the same actions on every machine.
         self.config = settings.build(saved["config"], {"learner.precision": "fp32"})
         self.task = task_for(self.config.env)
         self.spec = self.task.spec_of_agent(Spec(**saved["spec"]), self.config.explore)
@@ -36,7 +36,7 @@ class Agent:
         self.network = QNetwork(self.config, self.spec)
         self.network.load_state_dict(saved["weights"])
         self.stacks: np.ndarray | None = None
-        """What the network saw at the latest decision."""
+        """The network's input at the latest decision."""
         self.q_values = np.zeros(self.spec.actions, np.float32)
         self._stack: FrameStack | None = None
         self._planned: deque[int] = deque()
@@ -52,13 +52,13 @@ class Agent:
             self._planned.extend(self.task.frame_actions(self._decide(np.asarray(observation))))
         return self._planned.popleft()
 
-    def _decide(self, seen: np.ndarray) -> int:
-        if not self._preprocessor.accepts(seen):
+    def _decide(self, observation: np.ndarray) -> int:
+        if not self._preprocessor.accepts(observation):
             raise ValueError(
                 f"this agent takes {self._preprocessor.expected}, "
-                f"not {seen.dtype} of shape {seen.shape}"
+                f"not {observation.dtype} of shape {observation.shape}"
             )
-        frame = require_finite(self._preprocessor(seen), self.config.env.id)[np.newaxis]
+        frame = require_finite(self._preprocessor(observation), self.config.env.id)[np.newaxis]
         self._stack = self._stack or FrameStack(frame, self.config.env.stack)
         self._stack.push(frame)
         self.stacks = self._stack.stacks()
@@ -67,7 +67,7 @@ class Agent:
 
 
 def load_agent(path: str | os.PathLike[str]) -> Agent:
-    """From one checkpoint, or from a run directory: its best agent, or else its newest."""
+    """Loads a checkpoint, or from a run directory its best agent, or else its newest."""
     folder = Folder.at(path)
     if folder.name in (checkpoint.AGENT, checkpoint.LEARNER, checkpoint.MANIFEST):
         folder = folder.parent

@@ -1,4 +1,4 @@
-"""Scores the newest weights by greedy play, round after round, and keeps the best."""
+"""The evaluator, which scores the newest weights in greedy rounds and keeps the best agent."""
 
 import time
 from collections.abc import Callable
@@ -15,36 +15,12 @@ from common.networks import QNetwork
 from common.reports import Best, Evaluation, EvaluatorReport, HighScore
 from common.spec import Spec
 
-DECISIONS_PER_SAMPLE = 3  # about what learning from a sample costs, in forward passes
-LEVEL = 0.05  # the chance of turning away an agent that is as good as any before it
-
-
-class Subscription:
-    def __init__(self, weight_store: WeightStore, executor: Executor) -> None:
-        self._weight_store = weight_store
-        self._executor = executor
-        self._latest: Weights | None = None
-        self._call = executor.submit(weight_store.fetch, None, wait=True)
-
-    def latest(self) -> Weights | None:
-        """None until the learner has published."""
-        if self._call.done():
-            self._latest = self._call.result() or self._latest
-            known = self._latest.id if self._latest else None
-            self._call = self._executor.submit(self._weight_store.fetch, known, wait=True)
-        return self._latest
-
-
-@dataclass
-class Round:
-    weights: Weights
-    rollout: EvalRollout
-    is_recheck: bool
-    """Of the best agent, on new games."""
+DECISIONS_PER_SAMPLE = 3  # learning from a sample costs about this many forward passes
+SIGNIFICANCE = 0.05  # the chance of rejecting an agent that is as good as any before it
 
 
 class Evaluator:
-    """Its pace follows the run's counters, not the clock, so that a serial run repeats exactly."""
+    """Paces itself by the run's counters, not the clock, so a serial run repeats exactly."""
 
     def __init__(
         self,
@@ -60,10 +36,10 @@ class Evaluator:
         task = task_for(config.env)
         self._metric, self._rules = task.metric, task.eval_rules(config.evaluator)
         self._network = QNetwork(config, spec)
-        self._network.bf16 = False  # a loaded agent plays in fp32, and may then choose otherwise
+        self._network.bf16 = False  # match a loaded agent, whose fp32 may pick other actions
         self._subscription = Subscription(weight_store, executor)
         self._best = self._reported_best = best
-        # An earlier start may have scored it under other limits, or in an older environment.
+        # A resumed best agent may have been scored under other limits or an older environment.
         self._recheck_due = best is not None and best.high_score is None
         self._round: Round | None = None
         self._last_evaluated: WeightsId | None = None
@@ -79,25 +55,25 @@ class Evaluator:
         work = self._work(latest)
         if self._work_covered is None:
             self._work_covered = work
-        if self._work_covered >= work or not self._has_round(latest):
+        if self._work_covered >= work or not self._ensure_round(latest):
             return False
         self._work_covered += len(self._envs) / self._config.evaluator.share
-        self._play()
+        self._step_round()
         return True
 
     def evaluate_final(
         self, weights: Weights, seconds: float, should_stop: Callable[[], bool] = lambda: False
     ) -> bool:
-        """Judges a run's final weights at once. Returns whether the time was enough for that."""
+        """Evaluates a run's final weights at once. Returns whether it finished in time."""
         deadline = time.monotonic() + seconds
         share = self._config.evaluator.share * self._work(weights)
         if self._round is not None and not self._round.is_recheck:
             self._round = None
-        while self._has_round(weights):
+        while self._ensure_round(weights):
             allowed = self._decisions + share
             while self._round is not None:
                 late = time.monotonic() > deadline or should_stop()
-                self._play(hurry=late or self._decisions >= allowed)
+                self._step_round(hurry=late or self._decisions >= allowed)
                 if late:
                     return self._last_evaluated == weights.id
         return True
@@ -112,8 +88,8 @@ class Evaluator:
         samples = weights.id.version * self._config.learner.batch_size
         return weights.decisions + DECISIONS_PER_SAMPLE * samples
 
-    def _has_round(self, latest: Weights) -> bool:
-        """Begins one, if none is under way and there is anything to judge."""
+    def _ensure_round(self, latest: Weights) -> bool:
+        """Starts a round if one is due, and returns whether a round is under way."""
         if self._round is None and (self._recheck_due or latest.id != self._last_evaluated):
             weights = self._best.weights if self._best and self._recheck_due else latest
             self._network.import_arrays(weights.arrays)
@@ -122,55 +98,83 @@ class Evaluator:
             self._round = Round(weights, rollout, self._recheck_due)
         return self._round is not None
 
-    def _play(self, hurry: bool = False) -> None:
-        """One decision in each game. In a hurry, the round ends as soon as it is fair to."""
+    def _step_round(self, hurry: bool = False) -> None:
+        """Steps every environment once. `hurry` ends the round as soon as that is fair."""
         assert self._round is not None
         current, rollout = self._round, self._round.rollout
         rollout.step()
         self._decisions += len(self._envs)
-        rival = None if current.is_recheck else self._unbeaten_skill()
+        rival = None if current.is_recheck else self._best_if_outlasted()
         if rollout.playing and not self._rules.can_end_early(rollout.progress, rival, hurry):
             return
         self._round = None
         skill = self._metric.of_episodes(*rollout.episodes())
         if current.is_recheck:
-            self._correct_best(skill)
+            self._apply_recheck(skill)
         else:
             self._judge(current.weights, skill)
 
-    def _unbeaten_skill(self) -> Metric | None:
-        """The best agent's skill, if it outlasted its round."""
+    def _best_if_outlasted(self) -> Metric | None:
+        """Returns the best agent's result if most of its episodes outlasted the round."""
         skill = self._best.skill if self._best else None
         return skill if skill and self._rules.outlasted_round(skill) else None
 
     def _judge(self, weights: Weights, skill: Metric) -> None:
-        """The best agent is the newest that is not shown to be worse than the run's record.
+        """The best agent is the newest one that is not significantly worse than the high score.
 
-        Measured against the last winner instead, a slow decline would win every round.
+        Comparing with the previous best instead would let a slow decline win every round.
         """
         self._last_evaluated = weights.id
         self._evaluations.append(Evaluation(weights.id.version, weights.decisions, skill))
         if self._best is None or self._best.high_score is None:
             self._best = Best(weights, skill, HighScore(skill))
-        elif (rival := self._unbeaten_skill()) is not None and skill.rank < rival.rank:
-            # With so few failures the test would pass almost any agent, so they are counted.
-            # A winner by that count is partly lucky, so it is scored once more.
+        elif (rival := self._best_if_outlasted()) is not None and skill.rank < rival.rank:
+            # With so few terminations the test would pass almost any agent, so ranks are compared.
+            # A best agent that wins on rank may have been lucky, so it is scored once more.
             self._recheck_due = not self._best.rechecked
         elif not skill.is_worse_than(
-            self._best.high_score.skill, LEVEL / self._best.high_score.rounds
+            self._best.high_score.skill, SIGNIFICANCE / self._best.high_score.rounds
         ):
-            self._best = Best(weights, skill, _with_round(self._best.high_score, skill))
+            self._best = Best(weights, skill, _updated_high_score(self._best.high_score, skill))
 
-    def _correct_best(self, skill: Metric) -> None:
+    def _apply_recheck(self, skill: Metric) -> None:
         assert self._best is not None
         high_score = self._best.high_score or HighScore(skill)
         self._best = replace(self._best, skill=skill, high_score=high_score, rechecked=True)
         self._recheck_due = False
 
 
-def _with_round(high_score: HighScore, skill: Metric) -> HighScore:
+@dataclass
+class Round:
+    weights: Weights
+    rollout: EvalRollout
+    is_recheck: bool
+    """Whether the round scores the best agent again, on new episodes."""
+
+
+class Subscription:
+    """Keeps the latest published weights at hand by fetching them in the background."""
+
+    def __init__(self, weight_store: WeightStore, executor: Executor) -> None:
+        self._weight_store = weight_store
+        self._executor = executor
+        self._latest: Weights | None = None
+        self._call = executor.submit(weight_store.fetch, None, wait=True)
+
+    def latest(self) -> Weights | None:
+        """Returns None until the learner has published weights."""
+        if self._call.done():
+            self._latest = self._call.result() or self._latest
+            known = self._latest.id if self._latest else None
+            self._call = self._executor.submit(self._weight_store.fetch, known, wait=True)
+        return self._latest
+
+
+def _updated_high_score(high_score: HighScore, skill: Metric) -> HighScore:
     earlier = high_score.skill
-    if earlier.is_worse_than(skill, LEVEL / high_score.rounds):  # those before no longer compete
+    if earlier.is_worse_than(
+        skill, SIGNIFICANCE / high_score.rounds
+    ):  # a clear gain resets the count
         return HighScore(skill)
     higher = max(skill, earlier, key=lambda each: (each.interval[0], each.rank))
     return HighScore(higher, high_score.rounds + 1)

@@ -1,4 +1,4 @@
-"""Epsilon-greedy play, with its own epsilon in each game."""
+"""Epsilon-greedy exploration, with a different epsilon in each environment."""
 
 import numpy as np
 
@@ -10,18 +10,18 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 class EpsilonGreedy:
     def __init__(
-        self, config: ExploreConfig, spec: Spec, games: range, rng: np.random.Generator
+        self, config: ExploreConfig, spec: Spec, env_indices: range, rng: np.random.Generator
     ) -> None:
-        """`games` numbers this actor's games among all of the run's."""
+        """`env_indices` numbers this actor's environments among all those of the run."""
         self._config = config
         self._rng = rng
         self._cumulative_chances = np.cumsum(spec.random_policy)[:-1]
         # Any stretch of this sequence covers 0 to 1 evenly, so actors can come and go freely.
-        spread = np.array(games) * GOLDEN_RATIO % 1
+        spread = np.array(env_indices) * GOLDEN_RATIO % 1
         self._final = config.high ** (1 - spread) * config.low**spread
-        self._random_actions = np.zeros(len(games), np.int64)
-        self._decisions_left = np.zeros(len(games), np.int64)
-        """For which each game's random action is still held."""
+        self._random_actions = np.zeros(len(env_indices), np.int64)
+        self._decisions_left = np.zeros(len(env_indices), np.int64)
+        """How many more decisions each environment repeats its random action for."""
         self.anneal(0)
 
     def anneal(self, decisions: int) -> None:
@@ -29,13 +29,13 @@ class EpsilonGreedy:
         self.epsilons = self._config.start + done * (self._final - self._config.start)
 
     def choose(self, q: np.ndarray) -> np.ndarray:
-        coins, dice = self._rng.random((2, len(q)))
-        random_actions = np.searchsorted(self._cumulative_chances, dice, side="right")
+        explore_draws, action_draws = self._rng.random((2, len(q)))
+        random_actions = np.searchsorted(self._cumulative_chances, action_draws, side="right")
         if (hold := self._config.hold) == 1:
-            return np.where(coins < self.epsilons, random_actions, q.argmax(axis=1))
-        # Holds begin more rarely, so that epsilon remains the share of random actions.
+            return np.where(explore_draws < self.epsilons, random_actions, q.argmax(axis=1))
+        # Longer holds start more rarely, so that epsilon remains the share of random actions.
         chances = self.epsilons / (self.epsilons + hold * (1 - self.epsilons))
-        begins = (self._decisions_left == 0) & (coins < chances)
+        begins = (self._decisions_left == 0) & (explore_draws < chances)
         self._random_actions[begins] = random_actions[begins]
         self._decisions_left[begins] = self._rng.geometric(1 / hold, begins.sum())
         holding = self._decisions_left > 0

@@ -1,4 +1,4 @@
-"""Plays many games with one network, and cuts the play into chunks for replay."""
+"""Collects training experience from many environments, and computes its training rewards."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -15,7 +15,7 @@ from common.messages import Counts
 from common.networks import QNetwork
 from common.stacking import FrameStack
 
-LARGEST = 1e15  # the learner squares sums of rewards, in float32
+LARGEST_REWARD = 1e15  # the learner squares sums of rewards in float32
 
 CLIPS: dict[str, Callable[[Any], Any]] = {
     "none": lambda rewards: rewards,
@@ -24,8 +24,105 @@ CLIPS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+class Rollout:
+    """Steps many environments with one network, and cuts the experience into fragments."""
+
+    def __init__(
+        self,
+        config: Config,
+        envs: VectorEnv,
+        network: QNetwork,
+        explorer: EpsilonGreedy,
+        version: int,
+    ) -> None:
+        self._reward_config = config.reward
+        self._stop_at_random = config.learner.stop_at_random
+        self._envs = envs
+        self._network = network
+        self._explorer = explorer
+        self._all_envs = np.arange(len(envs))
+        self._adder = NStepAdder(config.learner.n_step, config.learner.gamma)
+        self._stats = EpisodeStats(len(envs))
+        self._frames: list[np.ndarray] = []
+        self._episodes: list[np.ndarray] = []
+        self._next_number = self._frames_played = 0
+        self.version = version
+        """The version of the weights in the network."""
+
+        first_frames = envs.reset(self._all_envs)
+        # The network sees stacks of frames; replay gets the same stacks as frame numbers.
+        self._stacks = FrameStack(first_frames, config.env.stack)
+        self._numbers = FrameStack(self._add_frames(first_frames), config.env.stack)
+        self._choice = self._choose(explorer)
+
+    @property
+    def decisions(self) -> int:
+        """The number of decisions in each environment since the last cut."""
+        return len(self._episodes)
+
+    def decide(self) -> None:
+        observation, choice = self._numbers.stacks(), self._choice
+        result = self._envs.step(choice.action)
+        self._stats.add(result)
+        self._frames_played += int(result.frames.sum())
+        self._stacks.push(result.observations)
+        self._numbers.push(self._add_frames(result.observations))
+        next_observation = self._numbers.stacks()
+
+        # A truncated episode bootstraps from its last observation, so choose before the reset.
+        # That action is never taken, so it must not use up the explorer's held actions.
+        at_end = self._choose(deepcopy(self._explorer)) if result.truncated.any() else None
+        ended = np.flatnonzero(result.terminated | result.truncated)
+        self._episodes.append(self._stats.close(ended))
+        if len(ended):
+            first_frames = self._envs.reset(ended)
+            self._stacks.restart(ended, first_frames)
+            self._numbers.restart(ended, self._add_frames(first_frames))
+        following = self._choice = self._choose(self._explorer)
+        if at_end is not None:
+            pairs = zip(at_end, following, strict=True)
+            following = Choice(*(np.where(result.truncated, *pair) for pair in pairs))
+
+        terminal = death_shares(self._reward_config, result)
+        explores = following.q < following.best_q
+        self._adder.add(
+            Step(
+                observation=observation,
+                action=choice.action,
+                q=choice.q,
+                version=choice.version,
+                reward=training_rewards(self._reward_config, result, terminal),
+                survival=1 - terminal,
+                closes=result.terminated | result.truncated | (explores & self._stop_at_random),
+                next_observation=next_observation,
+                next_action=following.action,
+                next_value=following.best_q,
+            )
+        )
+
+    def cut(self, final: bool = False) -> RolloutFragment:
+        """Returns the experience since the last cut. Call `decide` at least once first."""
+        frames, episodes = np.concatenate(self._frames), np.concatenate(self._episodes)
+        counts = Counts(self._frames_played, self.decisions * len(self._envs), len(episodes))
+        self._frames, self._episodes, self._frames_played = [], [], 0
+        first_frame = self._next_number - len(frames)
+        return RolloutFragment(first_frame, frames, *self._adder.drain(final), counts, episodes)
+
+    def _add_frames(self, frames: np.ndarray) -> np.ndarray:
+        """Adds frames to the next chunk, and returns their numbers."""
+        self._frames.append(frames)
+        self._next_number += len(frames)
+        return np.arange(self._next_number - len(frames), self._next_number)
+
+    def _choose(self, explorer: EpsilonGreedy) -> Choice:
+        q = self._network.predict(self._stacks.stacks())
+        action = explorer.choose(q)
+        versions = np.full(len(q), self.version)
+        return Choice(action, q[self._all_envs, action], q.max(axis=1), versions)
+
+
 class RolloutFragment(NamedTuple):
-    """A chunk's contents, before they are packed."""
+    """The experience for one chunk, before its frames are compressed."""
 
     first_frame: int
     frames: np.ndarray
@@ -42,122 +139,27 @@ class Choice(NamedTuple):
     version: np.ndarray
 
 
-class Rollout:
-    def __init__(
-        self,
-        config: Config,
-        envs: VectorEnv,
-        network: QNetwork,
-        explorer: EpsilonGreedy,
-        version: int,
-    ) -> None:
-        self._reward_config = config.reward
-        self._stop_at_random = config.learner.stop_at_random
-        self._envs = envs
-        self._network = network
-        self._explorer = explorer
-        self._everyone = np.arange(len(envs))
-        self._adder = NStepAdder(config.learner.n_step, config.learner.gamma)
-        self._stats = EpisodeStats(len(envs))
-        self._frames: list[np.ndarray] = []
-        self._episodes: list[np.ndarray] = []
-        self._next_number = self._frames_played = 0
-        self.version = version
-        """Of the network's weights."""
+def death_shares(config: RewardConfig, result: StepResult) -> np.ndarray:
+    """Returns how much each decision counts as a termination: 1, or less for a near miss.
 
-        first_frames = envs.reset(self._everyone)
-        # The network sees stacks of frames; replay is told the same stacks by number.
-        self._stacks = FrameStack(first_frames, config.env.stack)
-        self._numbers = FrameStack(self._keep(first_frames), config.env.stack)
-        self._choice = self._choose(explorer)
-
-    @property
-    def decisions(self) -> int:
-        """Per game, since the last cut."""
-        return len(self._episodes)
-
-    def decide(self) -> None:
-        observation, choice = self._numbers.stacks(), self._choice
-        outcome = self._envs.step(choice.action)
-        self._stats.add(outcome)
-        self._frames_played += int(outcome.frames.sum())
-        self._stacks.push(outcome.observations)
-        self._numbers.push(self._keep(outcome.observations))
-        next_observation = self._numbers.stacks()
-
-        # An episode that was cut off bootstraps from its last observation, so look at that first.
-        # That choice is never played, so it must not use up the explorer's held actions.
-        at_end = self._choose(deepcopy(self._explorer)) if outcome.truncated.any() else None
-        ended = np.flatnonzero(outcome.terminated | outcome.truncated)
-        self._episodes.append(self._stats.close(ended))
-        if len(ended):
-            first_frames = self._envs.reset(ended)
-            self._stacks.restart(ended, first_frames)
-            self._numbers.restart(ended, self._keep(first_frames))
-        following = self._choice = self._choose(self._explorer)
-        if at_end is not None:
-            pairs = zip(at_end, following, strict=True)
-            following = Choice(*(np.where(outcome.truncated, *pair) for pair in pairs))
-
-        deaths = death_shares(self._reward_config, outcome)
-        explores = following.q < following.best_q
-        self._adder.add(
-            Step(
-                observation=observation,
-                action=choice.action,
-                q=choice.q,
-                version=choice.version,
-                reward=training_rewards(self._reward_config, outcome, deaths),
-                survival=1 - deaths,
-                closes=outcome.terminated | outcome.truncated | (explores & self._stop_at_random),
-                next_observation=next_observation,
-                next_action=following.action,
-                next_value=following.best_q,
-            )
-        )
-
-    def cut(self, final: bool = False) -> RolloutFragment:
-        """All since the last cut, which must be at least one decision ago."""
-        frames, episodes = np.concatenate(self._frames), np.concatenate(self._episodes)
-        counts = Counts(self._frames_played, self.decisions * len(self._envs), len(episodes))
-        self._frames, self._episodes, self._frames_played = [], [], 0
-        first_frame = self._next_number - len(frames)
-        return RolloutFragment(first_frame, frames, *self._adder.drain(final), counts, episodes)
-
-    def _keep(self, frames: np.ndarray) -> np.ndarray:
-        """Adds frames to the next chunk, and returns their numbers."""
-        self._frames.append(frames)
-        self._next_number += len(frames)
-        return np.arange(self._next_number - len(frames), self._next_number)
-
-    def _choose(self, explorer: EpsilonGreedy) -> Choice:
-        q = self._network.predict(self._stacks.stacks())
-        action = explorer.choose(q)
-        versions = np.full(len(q), self.version)
-        return Choice(action, q[self._everyone, action], q.max(axis=1), versions)
-
-
-def death_shares(config: RewardConfig, outcome: StepResult) -> np.ndarray:
-    """How much of a death each decision counts as: all of one, or a little for a near miss.
-
-    A good bird dies too seldom to learn from, but it has near misses all the time.
+    A good agent terminates too rarely to learn from, but it has near misses all the time.
     """
-    closeness = np.maximum(1 - outcome.clearance / config.near_miss_pixels, 0)
+    closeness = np.maximum(1 - result.clearance / config.near_miss_pixels, 0)
     share = config.near_miss if config.death else 0
-    return np.where(outcome.terminated, 1.0, share * closeness**2)
+    return np.where(result.terminated, 1.0, share * closeness**2)
 
 
-def training_rewards(config: RewardConfig, outcome: StepResult, deaths: np.ndarray) -> np.ndarray:
+def training_rewards(config: RewardConfig, result: StepResult, terminal: np.ndarray) -> np.ndarray:
     rewards = (
-        config.game * outcome.rewards
-        + config.pipe * outcome.points
-        + config.death * outcome.terminated
+        config.game * result.rewards
+        + config.pipe * result.points
+        + config.death * result.terminated
     )
     clip = CLIPS[config.clip]
-    rewards = clip(rewards) + clip(config.death) * (deaths - outcome.terminated)
-    if (size := np.abs(rewards).max()) > LARGEST:
+    rewards = clip(rewards) + clip(config.death) * (terminal - result.terminated)
+    if (size := np.abs(rewards).max()) > LARGEST_REWARD:
         raise InputError(
             f"env.id: the environment gave a reward of size {size:.3g}, and none beyond "
-            f"{LARGEST:g} can be learned from; scale it with reward.game, or set reward.clip"
+            f"{LARGEST_REWARD:g} can be learned from; scale it with reward.game, or set reward.clip"
         )
     return rewards

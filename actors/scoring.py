@@ -1,4 +1,4 @@
-"""Greedy play of many episodes side by side, and the score of a saved agent."""
+"""Greedy evaluation rollouts, and the scoring of a saved agent with them."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -19,16 +19,16 @@ MOST_EPISODES = 10**7
 Episodes = tuple[np.ndarray, np.ndarray]
 """`EPISODE` rows, and whether each of those episodes terminated."""
 ShouldStop = Callable[[Callable[[], Metric]], bool]
-"""Is asked after each decision. It can call its argument for the result so far."""
+"""A callback that runs after each decision. Calling its argument gives the result so far."""
 
 
 class EvalRollout:
     def __init__(
         self, envs: VectorEnv, network: QNetwork, stack: int, episodes: float = inf
     ) -> None:
-        """Each environment plays an episode, and begins another until so many have begun.
+        """Each environment plays an episode, and restarts until `episodes` have begun.
 
-        Stopping once so many have ended would be wrong, since the first to end are the shortest.
+        Stopping once that many have ended would be biased, since the shortest end first.
         """
         self._envs = envs
         self._network = network
@@ -59,7 +59,7 @@ class EvalRollout:
         return EvalProgress(self.points, self.terminations, self.playing)
 
     def episodes(self) -> Episodes:
-        """Those that have ended, and then those under way."""
+        """Returns the finished episodes, followed by those still under way."""
         current = self._stats.current[self._stats.current["frames"] > 0]
         return _joined([*self._ended, (current, np.zeros(len(current), bool))])
 
@@ -67,7 +67,7 @@ class EvalRollout:
 @dataclass(frozen=True)
 class Score:
     task: Task
-    """As it was played."""
+    """The task with the backend and limits that were used for scoring."""
     skill: Metric
     interval: Interval
     episodes: np.ndarray
@@ -84,24 +84,24 @@ def score(
     episodes: int | None = None,
     max_score: int = 0,
 ) -> Score:
-    """Plays so many episodes, each in a new environment that is seeded with `seed` plus its number.
+    """Plays `episodes` episodes, each in a new environment seeded with `seed` plus its index.
 
-    Without a count, it plays until `should_stop`. No run trains or picks its best agent on these
-    seeds.
+    Without a count, it plays until `should_stop`. Training and the choice of the best agent
+    never use these seeds.
     """
     task = agent.task.for_scoring(backend, max_score)
     counts_unfinished = task.metric.counts_unfinished_episodes
     played: list[Episodes] = []
 
     def counted() -> list[Episodes]:
-        """Part of a batch would mislead some metrics, since the shortest episodes end first."""
+        """Omits a partial batch if it would bias the metric: short episodes end first."""
         return [*played, rollout.episodes()] if counts_unfinished or not rollout.playing else played
 
     def so_far() -> Metric:
         return task.metric.measure(*_joined(counted()))[0]
 
     seeds, stopped = range(seed, seed + (episodes or MOST_EPISODES)), False
-    # Where unfinished episodes count and only time limits the play, one batch restarts for ever.
+    # If unfinished episodes count and no episode count is given, one batch restarts forever.
     each_batch = inf if counts_unfinished and not episodes else 0
     while seeds and not stopped:
         batch, seeds = seeds[: task.scoring_envs], seeds[task.scoring_envs :]

@@ -1,4 +1,4 @@
-"""What at least two of the other packages need: settings, messages, networks, formats."""
+"""Code that several packages share: settings, messages, networks and file formats."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The checkpoint format: a folder of tensors and plain data, committed by its manifest."""
+"""Writes, finds and validates checkpoints: folders of tensors and data, committed by a manifest."""
 
 import io
 import logging
@@ -30,69 +30,9 @@ RESUMABLE: tuple[Kind, ...] = ("periodic", "final")
 log = logging.getLogger("flapx")
 
 
-class Damaged(InputError):
-    """An older checkpoint may do instead."""
-
-
-class Manifest(Versioned):
-    format: int = FORMAT
-    saved_at: float = Field(allow_inf_nan=False)
-    """Unix time."""
-    seconds: float = Field(ge=0, allow_inf_nan=False)
-    """Of training."""
-    counts: Counts
-    updates: Counter
-    skill: StoredMetric | None = None
-    files: dict[str, Checksum] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not all(0 <= count < 2**63 for count in self.counts):
-            raise ValueError("a count is out of range")
-        return self
-
-
-class Name(NamedTuple):
-    """Sorts from oldest to newest."""
-
-    start: int
-    """Which of the run's starts wrote it."""
-    number: int
-    kind: str
-
-    def __str__(self) -> str:
-        return f"{self.start:03d}-{self.number:05d}-{self.kind}"
-
-
-def checkpoint_names(run: Folder, kinds: Iterable[Kind]) -> list[Name]:
-    """Newest first, committed or not."""
-    pattern = re.compile(rf"(\d+)-(\d+)-({'|'.join(kinds)})")
-    matches = filter(None, map(pattern.fullmatch, (run / "checkpoints").names()))
-    return sorted((Name(int(m[1]), int(m[2]), m[3]) for m in matches), reverse=True)
-
-
-def committed(run: Folder, kinds: Iterable[Kind]) -> list[Folder]:
-    """Newest first."""
-    folders = (run / "checkpoints" / str(name) for name in checkpoint_names(run, kinds))
-    return [folder for folder in folders if MANIFEST in folder.names()]
-
-
-def encode(tensors_and_data: dict[str, Any]) -> bytes:
-    buffer = io.BytesIO()
-    torch.save({"format": FORMAT} | tensors_and_data, buffer)
-    return buffer.getvalue()
-
-
-def write(folder: Folder, manifest: Manifest, files: dict[str, bytes]) -> Manifest:
-    for name, data in files.items():
-        folder.write(name, data)
-    records = {name: Checksum.of(data) for name, data in files.items()}
-    complete = manifest.model_copy(update={"files": records})
-    folder.write(MANIFEST, complete.model_dump_json(indent=2, exclude_none=True).encode())
-    return complete
-
-
 class Checkpoint:
+    """Reads one checkpoint, and raises `Damaged` if a file in it is missing or invalid."""
+
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         try:
@@ -112,11 +52,11 @@ class Checkpoint:
     def load(self, name: str) -> dict[str, Any]:
         data = io.BytesIO(self.read(name))
         try:
-            with warnings.catch_warnings(action="ignore"):  # about a foreign pickle's protocol
+            with warnings.catch_warnings(action="ignore"):  # a foreign pickle's protocol may warn
                 loaded = torch.load(data, map_location="cpu", weights_only=True)
         except MemoryError:
             raise
-        except Exception as error:  # the unpickler fails in as many ways as bytes can be wrong
+        except Exception as error:  # bad bytes make the unpickler raise almost any exception
             raise self._damaged(f"{name} is not tensors and plain data") from error
         try:
             CONTENTS[name].model_validate(loaded)
@@ -132,8 +72,70 @@ class Checkpoint:
         return Damaged(f"checkpoint {self.folder} is damaged: {cause}")
 
 
+class Damaged(InputError):
+    """A checkpoint cannot be read, so the caller may fall back to an older one."""
+
+
+class Manifest(Versioned):
+    format: int = FORMAT
+    saved_at: float = Field(allow_inf_nan=False)
+    """When the checkpoint was saved, in Unix time."""
+    seconds: float = Field(ge=0, allow_inf_nan=False)
+    """How long the run had trained."""
+    counts: Counts
+    updates: Counter
+    skill: StoredMetric | None = None
+    files: dict[str, Checksum] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not all(0 <= count < 2**63 for count in self.counts):
+            raise ValueError("a count is out of range")
+        return self
+
+
+class Name(NamedTuple):
+    """The parts of a checkpoint's folder name, which sort from oldest to newest."""
+
+    start: int
+    """The number of the start or resume that wrote the checkpoint."""
+    number: int
+    kind: str
+
+    def __str__(self) -> str:
+        return f"{self.start:03d}-{self.number:05d}-{self.kind}"
+
+
+def checkpoint_names(run: Folder, kinds: Iterable[Kind]) -> list[Name]:
+    """Lists the checkpoints newest first, including uncommitted ones."""
+    pattern = re.compile(rf"(\d+)-(\d+)-({'|'.join(kinds)})")
+    matches = filter(None, map(pattern.fullmatch, (run / "checkpoints").names()))
+    return sorted((Name(int(m[1]), int(m[2]), m[3]) for m in matches), reverse=True)
+
+
+def committed(run: Folder, kinds: Iterable[Kind]) -> list[Folder]:
+    """Lists the checkpoints that have a manifest, newest first."""
+    folders = (run / "checkpoints" / str(name) for name in checkpoint_names(run, kinds))
+    return [folder for folder in folders if MANIFEST in folder.names()]
+
+
+def encode(tensors_and_data: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    torch.save({"format": FORMAT} | tensors_and_data, buffer)
+    return buffer.getvalue()
+
+
+def write(folder: Folder, manifest: Manifest, files: dict[str, bytes]) -> Manifest:
+    for name, data in files.items():
+        folder.write(name, data)
+    checksums = {name: Checksum.of(data) for name, data in files.items()}
+    complete = manifest.model_copy(update={"files": checksums})
+    folder.write(MANIFEST, complete.model_dump_json(indent=2, exclude_none=True).encode())
+    return complete
+
+
 def first_undamaged[T](folders: list[Folder], load: Callable[[Checkpoint], T]) -> T:
-    """Loads the first of these that is not damaged, and says which ones it passed over."""
+    """Loads the first checkpoint that is not damaged, and logs the ones that it skips."""
     for folder, fallback in pairwise(folders):
         try:
             return load(Checkpoint(folder))
@@ -143,7 +145,7 @@ def first_undamaged[T](folders: list[Folder], load: Callable[[Checkpoint], T]) -
 
 
 def find(run: Folder, name: str) -> list[Folder]:
-    """The checkpoints that a user's word can mean, the likeliest first."""
+    """Returns the checkpoints that a name such as "best" or "final" can mean, newest first."""
     kinds: dict[str, tuple[Kind, ...]] = {
         "newest": RESUMABLE,
         "final": ("final",),
@@ -159,7 +161,7 @@ def find(run: Folder, name: str) -> list[Folder]:
     return found
 
 
-# What the .pt files must hold. A checksum shows only that a file is as it was written.
+# These models validate the .pt files, since a checksum shows only that a file is unchanged.
 
 
 def _without_nan(tensor: Tensor) -> Tensor:
@@ -200,7 +202,7 @@ class LearnerContents(Contents):
         )
         if any(copy != online for copy in copies):
             raise ValueError("its networks differ")
-        # A fused optimiser does not check its bounds. Buffers lie between the parameters.
+        # A fused optimiser does not check bounds. The search skips buffers between parameters.
         remaining: Iterator[object] = iter(online.values())
         if "state" not in self.optimizer or not all(
             _moments_shape(state) in remaining

@@ -1,4 +1,4 @@
-"""Compiles with numba, and keeps the result on disk for as long as it is right."""
+"""Compiles with numba, and caches the result on disk until its sources change."""
 
 import hashlib
 from collections.abc import Callable
@@ -21,15 +21,15 @@ def _digest(folder: Path) -> str:
 
 
 def cached_jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """For a function that uses only what is in its own folder, and in `common/config.py`."""
+    """The function may use only what is in its own folder and in `common/config.py`."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        # numba bakes in constants and callees from other files, yet watches only the function's
-        # own. It files the result under this name, so a change to any of them misses the cache.
+        # numba bakes in constants and callees from other files, but watches only the function's
+        # own. This name keys the cache, so a digest in it makes any such change recompile.
         function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
         compiled = numba.njit(nogil=True, **options)(function)
         if not numba.config.DISABLE_JIT:
-            with suppress(RuntimeError):  # there is nowhere to write, so each process compiles
+            with suppress(RuntimeError):  # with no writable cache, each process compiles
                 compiled.enable_caching()
         return compiled
 

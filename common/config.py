@@ -1,8 +1,8 @@
 """Every setting, with its type, limits and meaning.
 
-The values here are the base that presets are laid over, and `Config()` is the default preset. A
-stored run takes the base value of any setting that is newer than it, so that must keep the old
-behaviour.
+The values here are the base that presets override, and `Config()` is the default preset. A
+stored run takes the base value of any setting that it lacks, so a new setting's base value
+must leave behaviour unchanged.
 """
 
 from contextlib import suppress
@@ -22,7 +22,7 @@ from common import layers
 from common.plugins import is_own
 
 WITHOUT_PRESET = "without preset"
-"""A validation context for settings that are complete, such as a stored run's."""
+"""A validation context that skips the preset, for complete settings such as a stored run's."""
 FLAPPY_BIRD = "FlappyBird-v0"
 FLAPPY_ONLY = {
     "env": {
@@ -36,13 +36,13 @@ FLAPPY_ONLY = {
 }
 SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
 MOST_ACTORS = 4096
-FAR = 50  # pixels from a pipe, beyond which the distance is not measured
-BAND_ROWS = 2  # of the picture, in each band of the band CNN
+FAR = 50  # distances from a pipe are capped at this many pixels
+BAND_ROWS = 2  # the number of picture rows in each band of the band CNN
 LEAST_SIDES = {"band-cnn": 12, "small-cnn": 12, "nature-cnn": 36}
 
 
 def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):  # which would pass for 1 or 0
+    if isinstance(value, bool):  # pydantic would accept it as 1 or 0
         raise ValueError("input should be a number")
     return value
 
@@ -70,7 +70,7 @@ def plain_id(env_id: str) -> str:
 
 
 def _built_in_or_own(*names: str) -> Any:
-    """A setting that also takes a function or class of the user's own."""
+    """Returns a field that takes a built-in name, or the user's own code as MODULE:NAME."""
     own = r"[\w.]+:\w+"
     return Field(pattern=f"^({'|'.join([*names, own])})$", examples=[*names, "MODULE:NAME"])
 
@@ -94,39 +94,39 @@ class EnvConfig(Section):
     id: Annotated[str, AfterValidator(plain_id)] = FLAPPY_BIRD
     """Any Gymnasium environment with discrete actions; module:Name-v0 for one of your own."""
     backend: Literal["auto", "simulator", "real"] = "auto"
-    """What to train on; auto is the simulator for Flappy Bird."""
+    """Whether Flappy Bird trains on the simulator or the real game; auto is the simulator."""
     observation: Literal["pixels", "state12", "state5", "lidar", "vector", "image"] = "pixels"
-    """The game's screen, its 12 values, 5 made from those or its rays; or another's own."""
+    """Flappy Bird's screen, 12 values, 5 derived values or lidar; else a vector or an image."""
     frame_skip: Whole = Field(default=3, ge=1, le=16)
-    """Frames per decision."""
+    """The number of frames that each decision lasts."""
     action_rule: Literal["tap", "hold"] = "tap"
-    """Flap on a decision's first frame and coast, or flap on all of them."""
+    """A tap flaps only on a decision's first frame; a hold flaps on all of them."""
     stack: Whole = Field(default=4, ge=1, le=16)
     """How many of the latest observations the network sees."""
     crop: Rectangle = (0, 404, 0, 288)
     """The part of the screen to keep: top,bottom,left,right."""
     size: Annotated[tuple[Side, Side], BeforeValidator(_sides)] = (84, 84)
-    """Of the resized picture: height,width, or one number for a square."""
+    """The size of the resized picture: height,width, or one number for a square."""
     frame_max: bool = False
     """Take the maximum of this and the previous decision's screen."""
     subtract_background: bool = True
-    """Keep only each pixel's distance from the empty scene."""
+    """Keep only each pixel's difference from the empty scene."""
     threshold: Whole = Field(default=0, ge=0, le=255)
     """Make pixels of at least this level white and the rest black; 0 is off."""
     closeness_penalty: bool = False
-    """Play pixels with the game's lidar on, whose reward is -0.5 on each frame near a pipe."""
+    """With pixels, turn on the game's lidar, whose reward is -0.5 on each frame near a pipe."""
     pipe_gap: Whole = Field(default=100, ge=25, le=230)
-    """Height of the opening in each pipe."""
+    """The height of the opening in each pipe, in pixels."""
     bird_color: Literal["yellow", "blue", "red"] = "yellow"
-    """The bird's sprite."""
+    """The colour of the bird."""
     pipe_color: Literal["green", "red"] = "green"
-    """The pipes' sprite."""
+    """The colour of the pipes."""
     background: Literal["day", "night", "none"] = "day"
     """The picture behind the pipes."""
     score_limit: Count = 0
-    """Cut a training episode off at this many pipes; 0 is never."""
+    """Truncate a training episode at this many pipes; 0 is off."""
     frame_limit: Count = 0
-    """Cut a training episode off at this many frames (any, in another environment); 0 is off."""
+    """Truncate episodes at this many frames (in Flappy Bird, only in training); 0 is off."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -159,11 +159,11 @@ class EnvConfig(Section):
 
 class RewardConfig(Section):
     game: Reward = 0.0
-    """Weight of the game's own reward."""
+    """The weight of the environment's own reward."""
     pipe: Reward = 0.0
-    """Added for each pipe passed."""
+    """The reward added for each pipe passed."""
     death: Reward = -1.0
-    """Added on death, or when another environment terminates."""
+    """The reward added when an episode terminates, which in Flappy Bird is a death."""
     near_miss: Fraction = 0.0
     """The share of a death that brushing a pipe counts as; off at 0, or if death is 0."""
     near_miss_pixels: Real = Field(default=12, gt=0, le=FAR)
@@ -174,24 +174,24 @@ class RewardConfig(Section):
 
 class ActorConfig(Section):
     games: Count = Field(default=64, ge=1, le=16_384)
-    """Games that each actor plays side by side."""
+    """The number of environments that each actor steps side by side."""
     chunk_decisions: Count = Field(default=16, ge=1, le=1024)
-    """Decisions per game in each message to replay."""
+    """The number of decisions per environment in each chunk sent to replay."""
     hang_seconds: Real = Field(default=60, gt=0)
-    """An environment is taken to hang if making, resetting or stepping it takes this long."""
+    """An environment counts as hung if making, resetting or stepping it takes this long."""
 
 
 class ExploreConfig(Section):
     start: Fraction = 1.0
     """Epsilon at the start of a run."""
     high: Fraction = 0.4
-    """Final epsilon of the most random game."""
+    """The final epsilon of the environment that explores most."""
     low: Fraction = 0.001
-    """Final epsilon of the least random game; set it to `high` for one epsilon in all."""
+    """The final epsilon of the environment that explores least; `high` makes all the same."""
     decisions: Count = 50_000
-    """Decisions over which epsilon falls linearly to its final value."""
+    """The number of decisions over which epsilon falls linearly to its final value."""
     hold: Real = Field(default=1, ge=1, le=1000)
-    """Mean decisions for which a random action is held, to reach rewards that are far away."""
+    """Repeat a random action for this many decisions on average, to reach distant rewards."""
     flap_chance: Fraction | None = None
     """How often a random action is a flap; by default 0.055 x env.frame_skip."""
 
@@ -204,32 +204,32 @@ class ExploreConfig(Section):
 
 class ReplayConfig(Section):
     capacity: Count = Field(default=250_000, ge=1, le=10**9)
-    """Observations kept: one per transition, and one more per episode."""
+    """The number of observations kept: one per transition, and one more per episode."""
     min_size: Count = Field(default=10_000, ge=1)
-    """Transitions to collect before learning starts."""
+    """The number of transitions to collect before learning starts."""
     sampling: Literal["uniform", "prioritized"] = "prioritized"
     """How transitions are drawn."""
     alpha: Fraction = 0.6
-    """Exponent that turns an error into a priority."""
+    """The exponent that turns a TD error into a priority."""
     beta: Fraction = 0.4
-    """Exponent of the importance weights."""
+    """The exponent of the importance weights."""
     ratio: Real = Field(default=2.0, gt=0, le=10_000)
-    """Samples learned from per transition collected."""
+    """The number of samples learned from for each transition collected."""
     band: Count | None = None
-    """Samples by which the learner may lead or trail that ratio; by default, a few messages."""
+    """How many samples the learner may lead or trail the ratio by; by default, a few messages."""
     save: bool = True
     """Save replay in the run directory, so that a resumed run need not refill it."""
     save_seconds: Real = Field(default=300, gt=0)
-    """Time between saves of replay; it is also saved when the run stops."""
+    """The time between saves of replay; it is also saved when the run stops."""
 
 
 class NetworkConfig(Section):
     kind: Annotated[str, _built_in_or_own("band-cnn", "small-cnn", "nature-cnn", "mlp")] = (
         "small-cnn"
     )
-    """The layers below the head."""
+    """The network's torso, which is all the layers below the head."""
     width: Whole = Field(default=128, ge=1, le=4096)
-    """Units in each dense layer; the Nature CNN always has 512."""
+    """The number of units in each dense layer; the Nature CNN always has 512."""
     dueling: bool = True
     """Split the head into a state value and advantages."""
 
@@ -238,49 +238,49 @@ class LearnerConfig(Section):
     target: Annotated[str, _built_in_or_own("dqn", "double-dqn", "sarsa", "expected-sarsa")] = (
         "expected-sarsa"
     )
-    """How the next state is valued."""
+    """The rule that values the next state in the TD target."""
     target_epsilon: Fraction = 0.1
-    """Epsilon of the policy whose value expected SARSA learns."""
+    """The epsilon of the policy whose value expected SARSA learns."""
     gamma: Fraction = 0.96
-    """Discount per decision."""
+    """The discount per decision."""
     n_step: Whole = Field(default=3, ge=1, le=64)
-    """Decisions of real reward before the bootstrap."""
+    """The number of decisions whose rewards are summed before bootstrapping."""
     stop_at_random: bool = False
-    """End an n-step window before a random action, so that exploring does not blur the target."""
+    """End an n-step window before a random action, so that exploring does not bias the target."""
     loss: Annotated[str, _built_in_or_own("huber", "squared", "logistic")] = "logistic"
-    """Chooses the head. Logistic learns the odds of surviving, and needs -1 as the only reward."""
+    """The loss and head. Logistic learns the odds of surviving; -1 must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
-    """RMSprop has alpha 0.95 and eps 0.01; its average is corrected for starting at 0."""
+    """The optimiser. RMSprop has alpha 0.95 and eps 0.01, and its average is bias-corrected."""
     lr: Real = Field(default=1e-3, gt=0)
-    """Learning rate at the start."""
+    """The learning rate at the start of a run."""
     lr_half_life: Count = 12_000
-    """Updates in which the learning rate halves; 0 keeps it constant."""
+    """The number of updates in which the learning rate halves; 0 keeps it constant."""
     lr_floor: Fraction = 0.1
-    """Share of the starting rate at which the decay stops."""
+    """The share of the starting learning rate at which the decay stops."""
     batch_size: Count = Field(default=64, ge=1, le=65_536)
-    """Samples per update."""
+    """The number of samples in each update."""
     max_grad_norm: Real = Field(default=10.0, ge=0)
     """Clip the gradient to this norm; 0 is off."""
     target_sync: Count = Field(default=100, ge=1)
-    """Updates between copies to the target network, each in use from the fetch after next."""
+    """The updates between target network syncs; each takes effect from the fetch after next."""
     average_updates: Count = Field(default=300, ge=1)
-    """Play with a moving average of the weights over about this many updates; 1 is off."""
+    """Act with a moving average of the weights over about this many updates; 1 is off."""
     prefetch: Whole = Field(default=16, ge=1, le=1024)
-    """Batches fetched in each call to replay, while the ones before are learned."""
+    """The number of batches in each fetch from replay, which overlaps with learning."""
     publish_every: Count = Field(default=48, ge=1)
-    """Updates between broadcasts of the weights, rounded up to a multiple of prefetch."""
+    """The updates between publications of the weights, rounded up to a multiple of prefetch."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    """Auto is CUDA if present, else the CPU; mps is Apple's GPU."""
+    """The learner's device; auto is CUDA if present, else the CPU; mps is Apple's GPU."""
     record: bool = False
-    """Record the update once and play it back: faster, but a debugger cannot step through it."""
+    """Capture the update once and rerun it: faster, but a debugger cannot step through it."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """Of the layers below the head; auto is bf16 wherever a worker's hardware has it."""
+    """The precision below the head; auto is bf16 wherever a worker's hardware supports it."""
     threads: Whole | None = Field(default=None, ge=1, le=256)
-    """CPU threads; by default 1 for a light network, else the cores that actors leave, up to 4."""
+    """The CPU threads; by default 1 for a light network, else the cores actors leave, up to 4."""
 
     @property
     def cpus(self) -> int:
-        """Its threads; 1 until the machine has been asked."""
+        """The learner's thread count, or 1 while the default is still unresolved."""
         return self.threads or 1
 
 
@@ -288,18 +288,18 @@ class EvaluatorConfig(Section):
     share: Fraction = 0.05
     """The evaluator's work, as a share of the actors' and learner's; 0 is off."""
     games: Count = Field(default=32, ge=1, le=16_384)
-    """The most games played side by side; in another environment, a round is an episode of each."""
+    """The most environments per round; outside Flappy Bird, each plays one episode."""
     deaths: Count = Field(default=30, ge=1)
-    """A round is this many whole episodes..."""
+    """An evaluation round is this many whole episodes, unless evaluator.pipes ends it first."""
     pipes: Count = Field(default=32_000, ge=1)
-    """...unless the agent passes this many pipes first."""
+    """An evaluation round ends once the agent has passed this many pipes."""
 
 
 class CheckpointConfig(Section):
     seconds: Real = Field(default=60, ge=0)
-    """Time between checkpoints; 0 is off."""
+    """The time between checkpoints; 0 is off."""
     frames: Count = 0
-    """Frames between checkpoints; 0 is off."""
+    """The number of frames between checkpoints; 0 is off."""
     growth: Real = Field(default=0, ge=0)
     """Also save whenever training time has grown by this share, to draw a curve from; 0 is off."""
     keep: Whole = Field(default=3, ge=2, le=10_000)
@@ -308,28 +308,28 @@ class CheckpointConfig(Section):
 
 class ClusterConfig(Section):
     actor_cpus: Real = Field(default=1.0, ge=0, le=1)
-    """CPUs that each actor reserves on a cluster."""
+    """The number of CPUs that each actor reserves on a cluster."""
     replay_with_learner: bool = True
     """Keep the replay server on the learner's node."""
     wait_seconds: Real = Field(default=600, gt=0)
-    """Time for the cluster to grow, if the learner or the first actor finds no room."""
+    """How long to wait for the cluster to grow if the learner or first actor has no room."""
 
 
 class Config(Section):
     preset: str = layers.DEFAULT_PRESET
     """The settings to start from; for another env.id, by default vector or image, as suits it."""
     seed: Count = 0
-    """Seeds the games, exploration, sampling and the first weights."""
+    """The seed for the environments, exploration, sampling and the initial weights."""
     actors: Whole | None = Field(default=None, ge=1, le=MOST_ACTORS)
-    """Actor processes; by default a third of the cores, up to 4, or up to 16 for a GPU."""
+    """The number of actors; by default a third of the cores, up to 4, or up to 16 for a GPU."""
     minutes: Real | None = Field(default=None, gt=0)
     """End the run after this much training, over all its resumes."""
     frames: Count | None = Field(default=None, ge=1)
-    """End the run after this many game frames, over all its resumes."""
+    """End the run after this many environment frames, over all its resumes."""
     metrics_port: Whole | None = Field(default=None, ge=0, le=65_535)
-    """Port of /metrics; by default the first free one from 9470."""
+    """The port of /metrics; by default the first free one from 9470."""
     metrics_host: str = "127.0.0.1"
-    """Address that /metrics listens on."""
+    """The address that /metrics listens on."""
     env: EnvConfig = EnvConfig()
     reward: RewardConfig = RewardConfig()
     actor: ActorConfig = ActorConfig()
@@ -375,7 +375,7 @@ class Config(Section):
         return self.learner.record and not self.own_code
 
     def as_table(self) -> dict[str, Any]:
-        """The settings that apply, as plain data."""
+        """Returns the settings that apply to this environment, as plain data."""
         unused = None if self.env.is_flappy else FLAPPY_ONLY
         return self.model_dump(mode="json", exclude_none=True, exclude=unused)
 
@@ -411,7 +411,7 @@ class Config(Section):
             raise ValueError(f"replay.band below {self.least_band} would deadlock")
         if self.replay.min_size > self.replay.capacity:
             raise ValueError(f"replay.min_size is above replay.capacity ({self.replay.capacity})")
-        # Twice what is in flight, and each decision can end an episode and so add a second frame.
+        # Replay must hold twice what is in flight, and a decision adds two frames if it resets.
         least_capacity = 4 * (self.largest_chunk + self.actor.games * self.env.stack)
         if self.replay.capacity < least_capacity:
             raise ValueError(f"replay.capacity must be at least {least_capacity} for these actors")

@@ -2,7 +2,7 @@
 
 
 class FlapxError(Exception):
-    """A run could not go on."""
+    """The base class, for any failure that stops a run or a command."""
 
     exit_code = 1
 
@@ -14,7 +14,7 @@ class InputError(FlapxError):
 
 
 class Diverged(FlapxError):
-    """Trying again would end the same way."""
+    """The loss or the weights are no longer finite, and a restart would not help."""
 
 
 class EnvFailure(FlapxError):
@@ -22,9 +22,9 @@ class EnvFailure(FlapxError):
 
 
 class EnvHang(EnvFailure):
-    """A call into an environment was given up on."""
+    """A call into an environment did not return in time."""
 
 
 def last_line(message: object) -> str:
-    """Of a library's long error or a traceback, which is where the cause stands."""
+    """Returns the last line of a long error or a traceback, which usually names the cause."""
     return str(message).strip().rpartition("\n")[2]

@@ -1,4 +1,4 @@
-"""The version of what a run stores, and the checksums that vouch for its files."""
+"""The format version of a run's files, and the checksums that verify them."""
 
 import hashlib
 from codecs import BOM_UTF8
@@ -17,7 +17,7 @@ class Versioned(BaseModel):
 
     @classmethod
     def parse(cls, data: bytes, where: Folder) -> Self:
-        """Looks at the version first, since a newer format may differ in all else."""
+        """Checks the version first, since a newer format may differ in everything else."""
         data = data.removeprefix(BOM_UTF8)
         if (found := Versioned.model_validate_json(data).format) > FORMAT:
             raise InputError(f"{where} has format {found}, newer than {FORMAT}; upgrade flapx")

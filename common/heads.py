@@ -11,7 +11,7 @@ from torch.nn import functional
 
 
 class Head(nn.Linear):
-    """By default each action has one output, which is its Q-value. A subclass must give `loss`.
+    """By default each action has one output, its Q-value. A subclass must define `loss`.
 
     It stays in fp32, since two actions' values can differ by less than bf16 resolves.
     """
@@ -25,7 +25,7 @@ class Head(nn.Linear):
     def __init__(self, features: int, actions: int, dueling: bool) -> None:
         super().__init__(features, (actions + dueling) * self.outputs_per_action)
         self.dueling = dueling
-        # Value + advantage - mean advantage, as one matrix product.
+        # This matrix computes value + advantage - mean advantage in one product.
         matrix = torch.cat([torch.ones(1, actions), torch.eye(actions) - 1 / actions])
         self.register_buffer("dueling_matrix", matrix, persistent=False)
 
@@ -43,11 +43,11 @@ class Head(nn.Linear):
         return outputs
 
     def preferences(self, outputs: Tensor) -> Tensor:
-        """Numbers that are in the same order as the Q-values."""
+        """Returns numbers that rank the actions as the Q-values do."""
         return self.q_values(outputs)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """One loss for each sample, from the outputs of the action taken and its target Q-value."""
+        """Returns each sample's loss, from its action's outputs and its target Q-value."""
         raise NotImplementedError(f"{type(self).__name__} needs a loss()")
 
     def td_errors(self, q_values: Tensor, targets: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ class SquaredHead(Head):
 
 
 class LogisticHead(Head):
-    """For a task whose only reward is -1 on failure, so that Q is minus the chance of failing.
+    """A head for tasks whose only reward is -1 on failure, so Q is minus the chance of failing.
 
     The outputs are the log-odds of surviving. Cross-entropy on them tells a risk of 1 in 100 from
     1 in 10,000, where a squared error sees two zeros.

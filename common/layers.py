@@ -1,4 +1,4 @@
-"""Layers of settings, from presets and TOML files, and how one is laid over another."""
+"""Reads layers of settings from presets and TOML files, and merges them."""
 
 import os
 import re
@@ -17,7 +17,7 @@ PRESETS = files("common") / "presets"
 DEFAULT_PRESET = "pixels"
 BUDGETS = ("minutes", "frames")
 GPU = "gpu."
-"""Before the name of a setting that holds only for a learner on CUDA."""
+"""The prefix of a setting that applies only when the learner is on CUDA."""
 
 MOST_BYTES = 2**20
 MOST_DEPTH = 16
@@ -27,7 +27,7 @@ _DEEP_KEY = re.compile(f"(?:{_KEY_PART}){{{MOST_DEPTH}}}")
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Layer:
-    """An empty table stays, as a value, so that a misspelt one is not overlooked."""
+    """Keeps an empty table as a value, so that a misspelt one is still reported."""
     layer: Layer = {}
     for key, value in table.items():
         name = prefix + key.replace("-", "_")
@@ -48,7 +48,7 @@ def nest(layer: Layer) -> dict[str, Any]:
 
 
 def merge(*layers: Layer) -> Layer:
-    """Later layers win. One that gives a budget replaces both, so that no earlier one cuts in."""
+    """Later layers win. Giving either budget clears both, so no earlier one ends the run."""
     merged: Layer = {}
     for layer in layers:
         replaced = {*layer, *BUDGETS} if any(name in layer for name in BUDGETS) else layer
@@ -62,7 +62,7 @@ def gpu_table(layer: Layer) -> Layer:
 
 
 def apply_gpu_table(layer: Layer, gpu: bool) -> Layer:
-    """Or drops it, if the learner is not on CUDA."""
+    """Applies the layer's [gpu] table if the learner is on CUDA, and otherwise drops it."""
     others = {name: value for name, value in layer.items() if not name.startswith(GPU)}
     return merge(others, gpu_table(layer) if gpu else {})
 
@@ -72,7 +72,7 @@ def preset_names() -> list[str]:
 
 
 def read_preset(name: str, gpu: bool = False) -> Layer:
-    """A preset names the one that it starts from: itself if none, so that a copy of it works."""
+    """A preset's `preset` key names its base, or itself if it has none, so that a copy works."""
     if name not in preset_names():
         raise InputError(f"preset: there is no {name!r}; choose from {', '.join(preset_names())}")
     layer = flatten(tomllib.loads((PRESETS / f"{name}.toml").read_text("utf-8")))

@@ -21,9 +21,9 @@ def transition_dtype(stack: int) -> np.dtype:
         [
             ("observation", "<i8", (stack,)),
             ("next_observation", "<i8", (stack,)),
-            ("version", "<i8"),  # of the weights that chose the action
+            ("version", "<i8"),  # the version of the weights that chose the action
             ("reward", "<f4"),  # the discounted sum over up to n decisions
-            ("discount", "<f4"),  # on the next observation's value; 0 after a death
+            ("discount", "<f4"),  # scales the next observation's value; 0 after termination
             ("action", "<i4"),
             ("next_action", "<i4"),
         ]
@@ -31,7 +31,7 @@ def transition_dtype(stack: int) -> np.dtype:
 
 
 class Counts(NamedTuple):
-    """How much has been played."""
+    """Totals of the experience collected."""
 
     frames: int = 0
     decisions: int = 0
@@ -64,7 +64,7 @@ class FrameBlock:
 
 @dataclass(frozen=True)
 class Chunk:
-    """An actor's latest play. Its frames are numbered by that actor, from 0."""
+    """An actor's latest experience. Each actor numbers its own frames from 0."""
 
     actor: int
     incarnation: int
@@ -72,16 +72,16 @@ class Chunk:
     frames: FrameBlock
     transitions: np.ndarray
     errors: np.ndarray
-    """The actor's estimate of each transition's TD error: its first priority."""
+    """The actor's estimate of each transition's TD error, which sets its first priority."""
     counts: Counts
     episodes: np.ndarray
 
 
 class Ack(NamedTuple):
     accepted: bool
-    """False if the rate limiter refused the turn or the chunk; the actor then tries again."""
+    """False if the rate limiter refused the insert credit or chunk; the actor then retries."""
     decisions: int
-    """The run's total, which drives the actors' schedules."""
+    """The run's total number of decisions, which drives the epsilon schedule."""
 
 
 class PriorityUpdate(NamedTuple):
@@ -93,7 +93,7 @@ class PriorityUpdate(NamedTuple):
 
 @dataclass(frozen=True)
 class SampleRequest:
-    """The learner's call to replay. Frame numbers and keys hold for one incarnation of it."""
+    """The learner's call to replay. Frame numbers and keys hold for one replay incarnation."""
 
     incarnation: int | None
     frames_seen: int
@@ -101,7 +101,7 @@ class SampleRequest:
 
 
 class Samples(NamedTuple):
-    """Arrays of shape (batches, batch size)."""
+    """Sampled transitions, as arrays of shape (batches, batch size)."""
 
     transitions: np.ndarray
     keys: np.ndarray
@@ -120,9 +120,9 @@ class SampleReply:
 
 class WeightsId(NamedTuple):
     incarnation: int
-    """Of the learner: after a restart it passes through the same versions again."""
+    """The learner's incarnation, since a restarted learner repeats version numbers."""
     version: int
-    """Updates made."""
+    """The number of updates that the learner had made."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Weights:
 
 class Replay(Protocol):
     def request_credit(self, actor: int) -> Ack:
-        """Whether a chunk is wanted, asked before playing it so that none goes stale waiting."""
+        """Asks for an insert credit before collecting a chunk, so none goes stale waiting."""
 
     def insert(self, chunk: Chunk) -> Ack: ...
 
@@ -145,12 +145,12 @@ class WeightStore(Protocol):
     def publish(self, weights: Weights) -> None: ...
 
     def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
-        """The latest weights, unless they are the known ones; then it may `wait` for the next."""
+        """Returns the latest weights, or None if they are `known`; `wait` waits for newer ones."""
 
 
 class Worker(Protocol):
     def step(self) -> bool:
-        """Does a little work without blocking. False if it must wait for a call to return."""
+        """Does a little work without blocking. Returns False if it must wait for a call."""
 
     def report(self) -> object:
-        """What has happened since the last report."""
+        """Returns what has happened since the last report."""

@@ -1,4 +1,4 @@
-"""How greedy play is scored, compared and shown. Each task names the metric that it is judged by.
+"""Metrics that score, compare and describe greedy episodes. Each task names the one it uses.
 
 scipy is imported where it is used, since most workers never need it.
 """
@@ -14,22 +14,22 @@ from pydantic import Field, TypeAdapter
 
 from common.text import counted
 
-TAIL = 0.025  # on each side of a 95% interval
+TAIL = 0.025  # the probability in each tail of a 95% interval
 
 Interval = tuple[float, float]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 StoredMetric = tuple[int | float, ...]
-"""A metric as files hold it: its fields, in order. The run's task says which metric that is."""
+"""A metric's fields in order, as files store them. The run's task says which metric it is."""
 
 
 @dataclass(frozen=True)
 class Metric(ABC):
-    """The result of some greedy play. A subclass's fields are the few sums that it needs."""
+    """The result of an evaluation. A subclass's fields are the few sums that it needs."""
 
     name: ClassVar[str]
     prometheus_name: ClassVar[str]
     episode_field: ClassVar[str] = "reward"
-    """What one episode is judged by: its "reward", or the "score" that the task counts."""
+    """The field that scores one episode: its "reward", or the "score" that the task counts."""
     counts_unfinished_episodes: ClassVar[bool] = False
     log_scale: ClassVar[bool] = False
     history_columns: ClassVar[tuple[str, ...]] = ("reward",)
@@ -38,11 +38,11 @@ class Metric(ABC):
     @classmethod
     @abstractmethod
     def of_episodes(cls, episodes: np.ndarray, terminated: np.ndarray) -> Self:
-        """Takes `EPISODE` rows, and which of them ended by the task's own rules."""
+        """Takes `EPISODE` rows, and whether each of those episodes terminated."""
 
     @classmethod
     def measure(cls, episodes: np.ndarray, terminated: np.ndarray) -> tuple[Self, Interval]:
-        """The figure and the interval that `flapx evaluate` reports for these episodes."""
+        """Returns the result and interval that `flapx evaluate` reports for these episodes."""
         metric = cls.of_episodes(episodes, terminated)
         return metric, metric.interval
 
@@ -58,18 +58,18 @@ class Metric(ABC):
 
     @abstractmethod
     def is_worse_than(self, other: Self, level: float = 0.05) -> bool:
-        """A one-sided test, which calls an equal agent worse with a chance of at most `level`."""
+        """Runs a one-sided test that calls an equal agent worse with chance at most `level`."""
 
     @abstractmethod
     def describe(self, interval: Interval) -> str: ...
 
     @abstractmethod
     def describe_play(self) -> str:
-        """How much play it rests on, such as "20 episodes"."""
+        """Says how much data the result rests on, such as "20 episodes"."""
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """A key to sort by, the best last."""
+        """A sort key that puts the best result last."""
         return (self.value,)
 
     @property
@@ -78,7 +78,7 @@ class Metric(ABC):
         return False
 
     def counts(self) -> dict[str, int]:
-        """Raw counts for reports to show beside the value."""
+        """Returns raw counts for reports to show beside the value."""
         return {}
 
     def history_row(self) -> dict[str, Any]:
@@ -86,7 +86,7 @@ class Metric(ABC):
 
     @classmethod
     def from_history(cls, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The value of each row of evaluations, and whether it is a lower bound."""
+        """Returns the value of each evaluation row, and whether it is a lower bound."""
         return rows["reward"], np.zeros(len(rows), bool)
 
     def stored(self) -> StoredMetric:
@@ -94,7 +94,7 @@ class Metric(ABC):
 
     @classmethod
     def from_stored(cls, numbers: StoredMetric) -> Self:
-        """Raises ValueError if they are not this metric's numbers."""
+        """Raises ValueError if the numbers do not fit this metric's fields."""
         names = (field.name for field in fields(cls))
         return _validator(cls).validate_python(dict(zip(names, numbers, strict=True)))
 
@@ -130,7 +130,7 @@ class MeanReward(Metric):
 
     @property
     def interval(self) -> Interval:
-        """Of the mean, at 95%, by Student's t."""
+        """The 95% interval of the mean, from Student's t distribution."""
         from scipy.special import stdtrit
 
         if self.episodes < 2:
@@ -143,7 +143,7 @@ class MeanReward(Metric):
         return max(0, self.squares - self.total * self.value) / (self.episodes - 1) / self.episodes
 
     def is_worse_than(self, other: Self, level: float = 0.05) -> bool:
-        """Welch's one-sided t-test. Where there is no spread to go by, the lower mean is worse."""
+        """Runs Welch's one-sided t-test. With no variance, the lower mean counts as worse."""
         from scipy.special import stdtr
 
         if min(self.episodes, other.episodes) < 2:
@@ -160,7 +160,7 @@ class MeanReward(Metric):
             only = f"reward {self.total:,.2f} in one episode"
             return only if self.episodes else "no episode ended"
         low, high = interval
-        if low == high:  # which does not show that another episode would earn the same
+        if low == high:  # a zero-width interval would overstate the certainty
             return f"reward {self.value:,.2f} in each of {self.episodes:,} episodes"
         return f"mean reward {self.value:,.2f} (95% interval {low:,.2f} to {high:,.2f})"
 

@@ -15,10 +15,63 @@ from common.heads import HEADS
 from common.spec import Spec
 
 
+class QNetwork(nn.Module):
+    """Maps frame stacks to the head's outputs for each action."""
+
+    def __init__(self, config: Config, spec: Spec, device: str = "cpu") -> None:
+        super().__init__()
+        self.bf16 = wants_bf16(config.learner.precision, device)
+        make_torso = plugins.choose(TORSOS, config.network.kind, "network.kind")
+        make_head = plugins.choose(HEADS, config.learner.loss, "learner.loss")
+        self.torso, features = make_torso(spec, config.env.stack, config.network.width)
+        self.head = make_head(features, spec.actions, config.network.dueling)
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        # A captured update must cast the weights itself, and not find them in autocast's cache.
+        with torch.autocast(stacks.device.type, torch.bfloat16, self.bf16, cache_enabled=False):
+            features = self.torso(stacks)
+        return self.head(features)
+
+    def q_values(self, stacks: Tensor) -> Tensor:
+        return self.head.q_values(self(stacks))
+
+    @torch.inference_mode()
+    def predict(self, stacks: np.ndarray) -> np.ndarray:
+        """Computes `q_values` from and to numpy arrays. The network must be on the CPU."""
+        return self.q_values(torch.from_numpy(stacks)).numpy()
+
+    def load_state_dict(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().load_state_dict(*args, **options)
+        except RuntimeError as error:
+            raise InputError(
+                "the saved weights do not fit the network that network.* and env.* describe: "
+                + last_line(error).strip()[:200]
+            ) from error
+
+    def export_arrays(self) -> dict[str, np.ndarray]:
+        return {name: value.cpu().numpy().copy("K") for name, value in self.state_dict().items()}
+
+    def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
+        """Copies the arrays, which may be read-only, into a network on the CPU."""
+        for name, value in self.state_dict().items():
+            np.copyto(value.numpy(), arrays[name])
+
+
+def wants_bf16(precision: str, device: str) -> bool:
+    """Without instructions for it, bf16 is emulated and far slower than fp32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def _as_floats(pixels: Tensor) -> Tensor:
-    """Straight into the type that the next layer computes in, which holds any byte exactly."""
-    halved = torch.is_autocast_enabled(pixels.device.type)
-    return pixels.to(torch.bfloat16 if halved else torch.float32)
+    """Casts directly to the next layer's type; both bf16 and fp32 hold any byte exactly."""
+    autocast = torch.is_autocast_enabled(pixels.device.type)
+    return pixels.to(torch.bfloat16 if autocast else torch.float32)
 
 
 class Standardize(nn.Module):
@@ -39,7 +92,7 @@ class Standardize(nn.Module):
 
 
 class PixelConv(nn.Conv2d):
-    """A first convolution: takes bytes, with time last, and sees them as 0 to 1."""
+    """A first convolution, which takes bytes with time last and scales them to 0 to 1."""
 
     def forward(self, stacks: Tensor) -> Tensor:
         # Scaling the few weights gives the same result as scaling the many pixels.
@@ -57,12 +110,12 @@ class FlattenMaps(nn.Module):
 class BandConv(nn.Linear):
     """A convolution whose kernel is a band of whole rows, slid down the picture.
 
-    A band lies in one piece in memory, so this is a plain matrix product.
+    A band is contiguous in memory, so this is a plain matrix product.
     """
 
     def forward(self, stacks: Tensor) -> Tensor:
         bands = _as_floats(stacks).flatten(1).unflatten(1, (-1, self.in_features))
-        # Small sprites make a faint picture, so a byte counts up to 4 and not 1.
+        # Small sprites make a faint picture, so bytes are scaled to 0 to 4 instead of 0 to 1.
         return nn.functional.linear(bands, self.weight / 64, self.bias).flatten(1)
 
 
@@ -113,56 +166,3 @@ TORSOS: dict[str, Callable[[Spec, int, int], tuple[nn.Module, int]]] = {
     "band-cnn": band_cnn,
     "mlp": mlp,
 }
-
-
-def wants_bf16(precision: str, device: str) -> bool:
-    """Without instructions for it, bf16 is emulated and far slower than fp32."""
-    if precision != "auto":
-        return precision == "bf16"
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-class QNetwork(nn.Module):
-    """Maps frame stacks to the head's outputs for each action."""
-
-    def __init__(self, config: Config, spec: Spec, device: str = "cpu") -> None:
-        super().__init__()
-        self.bf16 = wants_bf16(config.learner.precision, device)
-        make_torso = plugins.choose(TORSOS, config.network.kind, "network.kind")
-        make_head = plugins.choose(HEADS, config.learner.loss, "learner.loss")
-        self.torso, features = make_torso(spec, config.env.stack, config.network.width)
-        self.head = make_head(features, spec.actions, config.network.dueling)
-        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, stacks: Tensor) -> Tensor:
-        # A captured update must cast the weights itself, and not find them in autocast's cache.
-        with torch.autocast(stacks.device.type, torch.bfloat16, self.bf16, cache_enabled=False):
-            features = self.torso(stacks)
-        return self.head(features)
-
-    def q_values(self, stacks: Tensor) -> Tensor:
-        return self.head.q_values(self(stacks))
-
-    @torch.inference_mode()
-    def predict(self, stacks: np.ndarray) -> np.ndarray:
-        """`q_values` for a network on the CPU, from numpy to numpy."""
-        return self.q_values(torch.from_numpy(stacks)).numpy()
-
-    def load_state_dict(self, *args: Any, **options: Any) -> Any:
-        try:
-            return super().load_state_dict(*args, **options)
-        except RuntimeError as error:
-            raise InputError(
-                "the saved weights do not fit the network that network.* and env.* describe: "
-                + last_line(error).strip()[:200]
-            ) from error
-
-    def export_arrays(self) -> dict[str, np.ndarray]:
-        return {name: value.cpu().numpy().copy("K") for name, value in self.state_dict().items()}
-
-    def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
-        """For a network on the CPU. The arrays may be read-only, and are not kept."""
-        for name, value in self.state_dict().items():
-            np.copyto(value.numpy(), arrays[name])

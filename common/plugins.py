@@ -1,4 +1,4 @@
-"""Imports code that may be missing: the user's own, the optional extras and the game."""
+"""Imports code that may be missing: the user's own, the optional extras and Flappy Bird."""
 
 import sys
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from typing import Any
 from common.errors import InputError, last_line
 from common.text import quote
 
-# As in pyproject.toml. Naming these works however flapx was installed; it is not on PyPI itself.
+# These mirror pyproject.toml. Hints name them directly, since flapx itself is not on PyPI.
 REQUIREMENTS = {
     "s3": ["s3fs>=2026.9"],
     "onnx": ["onnx>=1.24,<2", "onnxruntime>=1.32,<2", "onnxscript>=0.7,<1"],
@@ -28,7 +28,7 @@ def is_own(name: str) -> bool:
 
 
 def import_own(name: str, setting: str) -> ModuleType:
-    """It may lie in the current directory, where `python -m` would look and `flapx` would not."""
+    """Imports the user's module, also searching the current directory as `python -m` does."""
     with suppress(FileNotFoundError):  # the directory has been removed
         if (here := str(Path.cwd())) not in sys.path:
             sys.path.append(here)
@@ -50,7 +50,7 @@ def choose[T](built_in: Mapping[str, T], name: str, setting: str) -> T:
 
 
 def require_importable(names: Mapping[str, str]) -> None:
-    """Takes `module:name` by setting. A misspelt one is then found before anything is written."""
+    """Checks each setting's `module:name`, so a typo is found before anything is written."""
     for setting, name in names.items():
         choose({}, name, setting)
 
@@ -67,7 +67,7 @@ def require(module: str, extra: str) -> Any:
 
 def check_game_is_installed() -> None:
     if find_spec(GAME_MODULE) is None:
-        # With its dependencies, pip would try to compile pygame, and lay it over pygame-ce.
+        # Without --no-deps, pip would try to compile pygame and install it over pygame-ce.
         command = _install_command("--no-deps", GAME_REQUIREMENT)
         raise InputError(f"Flappy Bird is not installed; run: {command}")
 
@@ -79,6 +79,6 @@ def require_game() -> Any:
 
 def _install_command(*arguments: str) -> str:
     command = [sys.executable, "-m", "pip", "install"]
-    if find_spec("pip") is None:  # uv makes environments without it
+    if find_spec("pip") is None:  # uv makes virtual environments without pip
         command = ["uv", "pip", "install", "--python", sys.executable]
     return " ".join(map(quote, [*command, *arguments]))

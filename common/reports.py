@@ -1,4 +1,4 @@
-"""What each worker tells the driver."""
+"""The reports that each worker sends to the driver."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,13 +14,13 @@ LEARNER_COUNTERS = ("updates", "samples", "target_syncs")
 @dataclass(frozen=True)
 class ActorReport:
     decisions: int
-    """Since the last report."""
+    """The number of decisions since the last report."""
     epsilon: float
-    """The mean over its games."""
+    """The mean epsilon over the actor's environments."""
     gone: bool
-    """It was told to leave, and replay has all that it played."""
+    """Whether the actor was told to leave and replay has all of its experience."""
     first_step_at: float | None = None
-    """Unix time."""
+    """When the actor first stepped its environments, in Unix time."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class ReplayReport:
     ready: bool
     """Whether it has collected enough for learning to start."""
     newest_version: int | None
-    """Of the weights behind the latest chunk."""
+    """The version of the weights that collected the latest chunk."""
     episodes: np.ndarray
-    """Those that ended since the last report."""
+    """The episodes that ended since the last report."""
 
 
 class LearnerReport(NamedTuple):
@@ -43,7 +43,7 @@ class LearnerReport(NamedTuple):
     lr: float | None = None
     loss: float | None = None
     q: float | None = None
-    """Means since the last report; None if there was no update."""
+    """`loss` and `q` are means since the last report, or None if there was no update."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ class Evaluation:
 
 
 class HighScore(NamedTuple):
-    """The evaluator's round with the highest lower bound: the bar for the next best agent."""
+    """The evaluation round with the highest lower bound, which new agents are tested against."""
 
     skill: Metric
     rounds: int = 1
-    """How many it is the highest of. The more, the luckier it is, and the more a test allows."""
+    """How many rounds it is the highest of. More rounds mean more luck, so the test is looser."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class Best:
     weights: Weights
     skill: Metric
     high_score: HighScore | None = None
-    """None if it is from an earlier start, and has not been scored in this one."""
+    """None if the agent comes from before a resume and has not been scored again yet."""
     rechecked: bool = False
-    """Whether `skill` is from other games than those that it was chosen by."""
+    """Whether `skill` comes from other episodes than those that selected the agent."""
 
 
 @dataclass(frozen=True)
@@ -76,4 +76,4 @@ class EvaluatorReport:
     decisions: int
     evaluations: list[Evaluation]
     best: Best | None
-    """Set when it has changed."""
+    """The best agent if it has changed since the last report, or else None."""

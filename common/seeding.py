@@ -16,10 +16,10 @@ def generator(seed: int, purpose: Purpose, incarnation: int) -> np.random.Genera
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, incarnation)))
 
 
-def within_31_bits(game_seed: int) -> int:
-    """Many environments take no larger one. The purposes stay apart, and above 2**29."""
-    purpose = game_seed >> 64
-    return (purpose << 29) + game_seed % 2**29 if purpose else game_seed
+def within_31_bits(env_seed: int) -> int:
+    """Shrinks a seed, as many environments need. Purposes keep separate ranges above 2**29."""
+    purpose = env_seed >> 64
+    return (purpose << 29) + env_seed % 2**29 if purpose else env_seed
 
 
 def game_seeds(seed: int, purpose: Purpose, incarnation: int, count: int) -> list[int]:

@@ -45,7 +45,7 @@ def setting_fields(section: type[Section] = Config) -> Iterator[tuple[str, Field
 
 
 def from_table(table: Mapping[str, Any]) -> Layer:
-    """Leaves out the empty tables that have a known name."""
+    """Flattens a table, and drops the empty tables that have a known name."""
     layer = flatten(table)
     return {name: value for name, value in layer.items() if value != {} or name not in TABLES}
 
@@ -55,7 +55,7 @@ def as_layer(config: Config) -> Layer:
 
 
 def spell_value(value: Any) -> str:
-    """As a flag would take it."""
+    """Formats a value as it would be typed after a flag."""
     if isinstance(value, list | tuple):
         return ",".join(map(spell_value, value))
     if isinstance(value, float):
@@ -127,7 +127,7 @@ def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     message = problem["msg"].removeprefix("Value error, ")
     name = ".".join(part for part in problem["loc"][:2] if isinstance(part, str))
-    if name in ("", *SECTIONS):  # a check across settings, which names them itself
+    if name in ("", *SECTIONS):  # a check across settings names them in its own message
         return message
     if problem["type"] in ("missing", "too_long"):
         return f"{name}: has the wrong number of values (got {problem['input']!r})"

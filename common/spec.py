@@ -1,4 +1,4 @@
-"""What the networks and replay need to know about a game."""
+"""What the networks and replay need to know about an environment."""
 
 from dataclasses import dataclass
 from math import prod
@@ -11,7 +11,7 @@ from common.config import Config
 @dataclass(frozen=True)
 class Spec:
     shape: tuple[int, ...]
-    """Of one stored frame: a picture's height and width, or a vector's length."""
+    """The shape of one stored frame: a picture's height and width, or a vector's length."""
     dtype: str
     random_policy: tuple[float, ...]
     """The chance of each action when acting at random."""
@@ -19,10 +19,10 @@ class Spec:
     scale: tuple[float, ...] = (1.0,)
     """An MLP sees (frame - center) * scale."""
     first_action: int = 0
-    """The environment's number for the network's first output."""
+    """The environment's action that the network's first output stands for."""
     source_shape: tuple[int, ...] = ()
     levels: tuple[float, float] = (0, 255)
-    """Of the observations of an environment other than Flappy Bird; black and white in images."""
+    """The pixel values of black and white in the images of a Gymnasium environment."""
 
     @property
     def actions(self) -> int:
@@ -33,5 +33,5 @@ class Spec:
         return prod(self.shape) * np.dtype(self.dtype).itemsize
 
     def prepared_bytes(self, config: Config) -> int:
-        """What a learner holds as stacks: two for each sample, of two deliveries."""
+        """Returns the bytes of stacks that a learner holds: two per sample, for two fetches."""
         return 4 * config.samples_per_fetch * config.env.stack * self.frame_bytes

@@ -32,7 +32,7 @@ def gather_stacks(frames: np.ndarray, slots: np.ndarray) -> np.ndarray:
 
 
 class FrameStack:
-    """The latest frames of many games. An episode starts with its first frame repeated."""
+    """The latest frames of many environments. An episode starts with its first frame repeated."""
 
     def __init__(self, first_frames: np.ndarray, depth: int) -> None:
         self._ring = np.repeat(first_frames[np.newaxis], depth, axis=0)
@@ -44,10 +44,10 @@ class FrameStack:
         self._ring[self._oldest] = frames
         self._oldest = (self._oldest + 1) % len(self._ring)
 
-    def restart(self, games: np.ndarray, first_frames: np.ndarray) -> None:
-        self._ring[:, games] = first_frames
+    def restart(self, indices: np.ndarray, first_frames: np.ndarray) -> None:
+        self._ring[:, indices] = first_frames
 
     def stacks(self) -> np.ndarray:
-        """A new array of shape (games, *frame, depth), oldest frame first."""
+        """Returns a new array of shape (envs, *frame, depth), oldest frame first."""
         frames = self._ring.reshape(-1, *self._ring.shape[2:])
         return gather_stacks(frames, self._slots[self._oldest])

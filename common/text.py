@@ -34,14 +34,14 @@ def counted(count: int, noun: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
-    """Takes < or > for each column. A line is never wrapped, so it can be copied or searched."""
+    """`sides` has < or > for each column. Lines never wrap, so they can be copied or searched."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     styles = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
     return ["  ".join(map(format, row, styles, strict=True)).rstrip() for row in rows]
 
 
 def flapx_command() -> str:
-    """How to call flapx from the user's shell, where `make train` has activated nothing."""
+    """Returns a command that runs flapx even if its virtual environment is not activated."""
     if shutil.which("flapx"):
         return "flapx"
     script = shutil.which("flapx", path=Path(sys.executable).parent)

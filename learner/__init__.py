@@ -1,1 +1,1 @@
-"""Everything that learns. The update rule is in `update.py`."""
+"""The Ape-X learner. Its loop is in `loop.py`, and the update rule is in `update.py`."""

@@ -1,4 +1,4 @@
-"""Turns what replay sends into batches on the learner's device."""
+"""Fetches samples from replay, and builds them into batches on the learner's device."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -23,17 +23,7 @@ from common.spec import Spec
 from learner.device import DeviceUploader, FrameMirror
 from learner.update import Batch
 
-GROUP_BYTES = 2**19  # of stacks in one pass of the target network, to keep it in a CPU's cache
-
-
-class Fetch(NamedTuple):
-    """What one call to replay has brought."""
-
-    batches: list[Batch]
-    """Empty while replay is still sending frames that the learner lacks."""
-    decisions: int
-    """The run's total so far."""
-    from_new_server: bool
+GROUP_BYTES = 2**19  # the stack bytes per target network pass, chosen to fit a CPU's cache
 
 
 class BatchSource:
@@ -59,7 +49,7 @@ class BatchSource:
         self._priority_update: PriorityUpdate | None = None
 
     def blank_batch(self) -> Batch:
-        """A batch of the right shapes to warm up with. Call it before `start`."""
+        """Returns a batch of the right shapes to warm up with. Call it before `start`."""
         return self._builder.blank_batch()
 
     def start(self) -> None:
@@ -75,7 +65,7 @@ class BatchSource:
         if batches is None:
             batches = self._builder.batches(reply)
         from_new_server = reply.incarnation != self._server
-        if from_new_server:  # it numbers frames and transitions anew
+        if from_new_server:  # a new server numbers its frames and transitions afresh
             self._server, self._frames_seen, self._priority_update = reply.incarnation, 0, None
         if reply.blocks:
             self._frames_seen = reply.blocks[-1].end
@@ -86,7 +76,7 @@ class BatchSource:
         return Fetch(batches, reply.decisions, from_new_server)
 
     def update_priorities(self, td_errors: np.ndarray) -> None:
-        """Takes the errors of the last batches taken. They travel with the next call to replay."""
+        """Queues the TD errors of the latest batches to go with the next call to replay."""
         self._priority_update = PriorityUpdate(self._keys, td_errors)
 
     def _fetch(self, request: SampleRequest) -> tuple[SampleReply, list[Batch] | None]:
@@ -94,27 +84,38 @@ class BatchSource:
         return reply, self._builder.batches(reply) if self._builder.works_ahead else None
 
 
+class Fetch(NamedTuple):
+    """The result of one call to replay."""
+
+    batches: list[Batch]
+    """The list is empty while replay is still sending frames that the learner lacks."""
+    decisions: int
+    """The run's total number of decisions so far."""
+    from_new_server: bool
+
+
 class BatchBuilder:
+    """Turns a sample reply into batches, and adds the target network's Q-values."""
+
     def __init__(self, config: Config, spec: Spec, next_q: Callable[[Tensor], Tensor]) -> None:
         self._spec = spec
         self._config = config
         self._next_q = next_q
         self._uploader = DeviceUploader(config.learner.device)
         self._mirror = FrameMirror(config, spec, self._uploader)
-        self.works_ahead = config.learner.device != "mps"  # which only one thread may use
-        # A thousand vectors make as many activations as that many bytes of pictures.
+        self.works_ahead = config.learner.device != "mps"  # only one thread may use MPS
+        # Vectors are small but their activations are not, so a pass has at most 1024 rows.
         rows = min(GROUP_BYTES // (spec.frame_bytes * config.env.stack), 1024)
-        self._group = max(rows, config.learner.batch_size)
+        self._rows_per_pass = max(rows, config.learner.batch_size)
 
     def blank_batch(self) -> Batch:
-        """For warming up with, before the first delivery."""
         shape = 1, self._config.learner.batch_size
         transitions = np.zeros(shape, transition_dtype(self._config.env.stack))
         self._mirror.write(0, np.zeros((1, *self._spec.shape), self._spec.dtype))
         return self._assemble(Samples(transitions, np.zeros(shape), np.zeros(shape)))[0]
 
     def batches(self, reply: SampleReply) -> list[Batch]:
-        """On a GPU, keep them until their updates are done, or their memory will be reused."""
+        """On a GPU, keep the batches until their updates finish, or their memory is reused."""
         with self._uploader.beside_updates():
             for block in reply.blocks:
                 self.take_frames(block)
@@ -130,15 +131,15 @@ class BatchBuilder:
             return self._uploader.send(values.astype(dtype))
 
         next_observations = self._mirror.stacks(transitions["next_observation"])
-        everything = Batch(
+        combined = Batch(
             observation=self._mirror.stacks(transitions["observation"]),
             action=column(transitions["action"], np.int64),
             reward=column(transitions["reward"], np.float32),
             discount=column(transitions["discount"], np.float32),
             next_observation=next_observations,
-            next_q=torch.cat([*map(self._next_q, next_observations.split(self._group))]),
+            next_q=torch.cat([*map(self._next_q, next_observations.split(self._rows_per_pass))]),
             next_action=column(transitions["next_action"], np.int64),
             importance=column(samples.importance.ravel(), np.float32),
         )
-        parts = (part.chunk(len(samples.transitions)) for part in everything)
+        parts = (part.chunk(len(samples.transitions)) for part in combined)
         return [*starmap(Batch, zip(*parts, strict=True))]

@@ -1,6 +1,6 @@
-"""Records the update's operations once, and plays them back without the Python that made them.
+"""Captures the update as a CUDA graph or a CPU trace, which runs without Python's overhead.
 
-So the update must not read a tensor's value, and what changes between updates must be a tensor.
+The update must not read a tensor's value, and whatever varies between updates must be a tensor.
 """
 
 import warnings
@@ -13,11 +13,11 @@ from torch import Tensor
 from learner.update import Batch, QLearning, Result
 
 Update = Callable[[Batch], Result]
-WARM_UP_UPDATES = 3  # in which the optimiser makes its state, and cuDNN picks its kernels
+WARM_UP_UPDATES = 3  # these let the optimiser create its state and cuDNN pick its kernels
 
 
 def captured(rule: QLearning, example: Batch) -> Update:
-    """A faster `rule.update`. From now on, the rule's tensors may change only in place."""
+    """Returns a faster `rule.update`. Afterwards, the rule's tensors may change only in place."""
     device = example.reward.device
     (group,) = rule.optimizer.param_groups
     if device.type == "mps":
@@ -74,7 +74,7 @@ def _as_trace(rule: QLearning, example: Batch) -> Update:
 
 @contextmanager
 def _undone(rule: QLearning) -> Iterator[None]:
-    """Takes back the updates made inside. State that they made the optimiser create starts at 0."""
+    """Undoes the updates made inside, and zeroes any optimiser state that they created."""
 
     def tensors() -> list[Tensor]:
         states = rule.optimizer.state.values()

@@ -1,6 +1,6 @@
 """Moves data to the learner's device, and keeps a copy of replay's frames there.
 
-So each frame is sent only once, and a sample only names its frames by number.
+With that copy, each frame is sent only once, and samples refer to frames by number.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ DEVICE_MEMORY_SHARE = 0.6  # the rest is for the networks and their activations
 
 
 def finish_queued_work(device: str) -> None:
-    """Waits for what this thread has asked of a GPU, so that another stream may use the results."""
+    """Waits for this thread's GPU work, so that another stream may use the results."""
     if device == "cuda":
         torch.cuda.current_stream().synchronize()
 
@@ -34,14 +34,14 @@ class DeviceUploader:
             return torch.from_numpy(array)
         if self.device != "cuda":
             return torch.tensor(array, device=self.device)
-        # Only a copy from pinned memory runs beside other work. Torch keeps it until it is sent.
+        # Only a copy from pinned memory overlaps other work. Torch holds it until it is sent.
         pinned = torch.empty(array.shape, dtype=getattr(torch, array.dtype.name), pin_memory=True)
         pinned.numpy()[...] = array
         return pinned.to("cuda", non_blocking=True)
 
     @contextmanager
     def beside_updates(self) -> Iterator[None]:
-        """On a GPU, the work inside has a stream of its own, and is done at the end."""
+        """On a GPU, runs the enclosed work on a stream of its own, and waits for it on exit."""
         if self._stream is None:
             yield
             return
@@ -51,7 +51,7 @@ class DeviceUploader:
 
 
 def frames_fit_on_device(config: Config, spec: Spec) -> bool:
-    """Frames that would crowd the GPU stay in host memory, and go up delivery by delivery."""
+    """Frames that would crowd the GPU stay in host memory, and are uploaded with each fetch."""
     if config.learner.device != "cuda":
         return False
     room, prepared = DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info()[0], spec.prepared_bytes(config)
@@ -64,7 +64,7 @@ def frames_fit_on_device(config: Config, spec: Spec) -> bool:
 
 
 class FrameMirror:
-    """A ring as long as replay, so it holds every frame that replay can name."""
+    """A ring buffer with replay's capacity, so it holds every frame that a sample can name."""
 
     def __init__(self, config: Config, spec: Spec, uploader: DeviceUploader) -> None:
         self._uploader = uploader
@@ -87,7 +87,7 @@ class FrameMirror:
                 self._frames[slot : slot + len(part)] = self._uploader.send(part)
 
     def stacks(self, numbers: np.ndarray) -> Tensor:
-        """From frame numbers of shape (stacks, depth), on the learner's device."""
+        """Returns stacks on the learner's device, for frame numbers of shape (stacks, depth)."""
         slots = numbers % len(self._frames)
         if isinstance(self._frames, np.ndarray):
             return self._uploader.send(gather_stacks(self._frames, slots))

@@ -1,4 +1,4 @@
-"""The learner's loop: take batches, update on each, and send back priorities and weights."""
+"""The learner's loop, which updates on batches, returns priorities and publishes weights."""
 
 import copy
 from concurrent.futures import Executor, Future
@@ -18,7 +18,7 @@ from learner.capture import captured
 from learner.device import finish_queued_work
 from learner.update import Batch, QLearning
 
-HUGE = 1e6  # a network's inputs and targets should be near 1
+HUGE = 1e6  # inputs or rewards above this are named as the likely cause of divergence
 
 
 class Learner:
@@ -45,7 +45,7 @@ class Learner:
         self.updates = self.samples = self.target_syncs = 0
         if state is not None:
             self._restore(state)
-        self._synced_at = max(0, self.updates - self._config.prefetch)  # one may have been due
+        self._synced_at = max(0, self.updates - self._config.prefetch)  # a sync may have been due
         self._source = BatchSource(config, spec, replay, executor, self.rule.next_q)
         blank = self._source.blank_batch()
         self._update = captured(self.rule, blank) if config.captures_update else self.rule.update
@@ -62,9 +62,9 @@ class Learner:
         self._publisher.publish_if_due(self.updates, self._decisions)
         if not self._source.ready:
             return False
-        self._sync_target_if_due()  # now, while the batch source is not using the target network
+        self._sync_target_if_due()  # the batch source is not using the target network here
         batches, self._decisions, from_new_server = self._source.take()
-        if from_new_server:  # the published weights were lost with the old one
+        if from_new_server:  # the published weights were lost with the old replay server
             self._publisher.publish_again()
         if batches:
             self._learn(batches)
@@ -84,7 +84,7 @@ class Learner:
         self.updates += len(batches)
         self.samples += len(batches) * self._config.batch_size
 
-        # The host waits for the device here, once for the whole delivery.
+        # The host waits for the device here, once for the whole fetch.
         loss, q, errors = (
             torch.stack(column).cpu().numpy() for column in zip(*results, strict=True)
         )
@@ -94,7 +94,7 @@ class Learner:
         self._unreported.append((float(loss.mean()), float(q.mean())))
 
     def _require_finite(self, losses: np.ndarray, batches: list[Batch]) -> None:
-        """Checked before the weights can reach an actor or a checkpoint."""
+        """Stops diverged weights before they can reach an actor or a checkpoint."""
         sums = torch.stack([weights.detach().sum() for weights in self.rule.online.parameters()])
         if not (np.isfinite(losses).all() and sums.isfinite().all()):
             raise Diverged(
@@ -111,7 +111,7 @@ class Learner:
         return self._publisher.weights(self.updates, self._decisions)
 
     def state(self) -> dict[str, Any]:
-        """A copy of all that a resume needs, as CPU tensors and plain data."""
+        """Returns a copy of all that a resume needs, as CPU tensors and plain data."""
         self._require_finite(np.zeros(1), [])
         counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
         networks = {name: network.state_dict() for name, network in self._networks().items()}
@@ -123,7 +123,7 @@ class Learner:
             setattr(self, name, state[name])
         for name, network in self._networks().items():
             network.load_state_dict(state[name])
-        # Its options are those for this device, which need not be the one that it was saved from.
+        # The optimiser keeps its own options, since the state may come from another device.
         optimizer, moments = self.rule.optimizer, _on_cpu(state["optimizer"]["state"])
         optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
 
@@ -135,25 +135,9 @@ class Learner:
         }
 
 
-def _likely_cause(batches: list[Batch]) -> str:
-    def largest(*fields: str) -> float:
-        parts = (getattr(batch, field) for batch in batches for field in fields)
-        return max((float(part.float().abs().max()) for part in parts), default=0)
-
-    if (size := largest("observation", "next_observation")) > HUGE:
-        return f"the environment gave observations as large as {size:.3g}, so scale them down"
-    if (size := largest("reward")) > HUGE:
-        return f"rewards were as large as {size:.3g}, so lower reward.game or set reward.clip"
-    return "try a lower learner.lr"
-
-
-def _on_cpu(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _on_cpu(item) for key, item in value.items()}
-    return value.to("cpu", copy=True) if isinstance(value, torch.Tensor) else value
-
-
 class Publisher:
+    """Keeps a moving average of the online weights, and sends it to the weight store."""
+
     def __init__(
         self,
         config: LearnerConfig,
@@ -173,7 +157,7 @@ class Publisher:
 
     @torch.no_grad()
     def blend(self, new_updates: int, updates: int) -> None:
-        # Early on the window is shorter, or the random first weights would linger.
+        # The window starts short, so that the random initial weights fade quickly.
         window = min(self._config.average_updates, max(1, updates / 10))
         share = 1 - (1 - 1 / window) ** new_updates
         for mean, latest in zip(self.averaged.parameters(), self._online.parameters(), strict=True):
@@ -188,7 +172,7 @@ class Publisher:
         if self._published is not None and updates - self._published < self._config.publish_every:
             return
         if self._call is not None:
-            if not self._call.done():  # better late than queued up
+            if not self._call.done():  # publish late rather than queue up calls
                 return
             self._call.result()
         self._published = updates
@@ -198,3 +182,21 @@ class Publisher:
 
     def publish_again(self) -> None:
         self._published = None
+
+
+def _likely_cause(batches: list[Batch]) -> str:
+    def largest(*fields: str) -> float:
+        parts = (getattr(batch, field) for batch in batches for field in fields)
+        return max((float(part.float().abs().max()) for part in parts), default=0)
+
+    if (size := largest("observation", "next_observation")) > HUGE:
+        return f"the environment gave observations as large as {size:.3g}, so scale them down"
+    if (size := largest("reward")) > HUGE:
+        return f"rewards were as large as {size:.3g}, so lower reward.game or set reward.clip"
+    return "try a lower learner.lr"
+
+
+def _on_cpu(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _on_cpu(item) for key, item in value.items()}
+    return value.to("cpu", copy=True) if isinstance(value, torch.Tensor) else value

@@ -1,4 +1,4 @@
-"""What the next state is worth. Every function takes and returns one row for each sample."""
+"""The TD target rules, which value the next state. Every tensor has one row for each sample."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,7 +10,7 @@ class NextState(NamedTuple):
     q: Tensor
     """The target network's Q-value of each action."""
     online_outputs: Callable[[], Tensor]
-    """Numbers in the order of the online network's Q-values. A call costs a forward pass."""
+    """Returns numbers that rank actions as the online network does. It costs a forward pass."""
     action: Tensor
     """The action that the actor took in the next state."""
     random_policy: Tensor
@@ -18,7 +18,7 @@ class NextState(NamedTuple):
 
 
 def pick(values: Tensor, actions: Tensor) -> Tensor:
-    """Each sample's values for its one action."""
+    """Selects each sample's values for its action."""
     index = actions.view(-1, *[1] * (values.ndim - 1)).expand(-1, 1, *values.shape[2:])
     return values.gather(1, index).squeeze(1)
 
@@ -36,7 +36,7 @@ def sarsa(after: NextState) -> Tensor:
 
 
 def expected_sarsa(after: NextState) -> Tensor:
-    """The value under an epsilon-greedy policy, which rewards leaving room for a slip."""
+    """Returns the value under an epsilon-greedy policy, which favours a margin of safety."""
     return dqn(after).lerp(after.q @ after.random_policy, after.epsilon)
 
 

@@ -1,4 +1,4 @@
-"""The update rule."""
+"""The Q-learning update, with its online and target networks and its optimiser."""
 
 import copy
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from learner.targets import TARGETS, NextState, pick
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": partial(torch.optim.Adam, fused=True),
-    # Without momentum, Adam is RMSprop once its bias correction has faded, and only it is fused.
+    # Adam without momentum is RMSprop once its bias correction fades, and it has a fused kernel.
     "rmsprop": partial(torch.optim.Adam, betas=(0.0, 0.95), eps=0.01, fused=True),
     "sgd": partial(torch.optim.SGD, fused=True),
 }
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 
 class Result(NamedTuple):
-    """Stays on the device: reading it would make the host wait."""
+    """An update's outputs. They stay on the device, since reading them makes the host wait."""
 
     loss: Tensor
     q: Tensor
@@ -74,7 +74,7 @@ class QLearning:
         if self._config.max_grad_norm:
             clip_grad_norm_(self._parameters, self._config.max_grad_norm)
         self.optimizer.step()
-        for weights in self._parameters:  # zero_grad() spends longer on its bookkeeping
+        for weights in self._parameters:  # this is faster than zero_grad()
             weights.grad = None
 
         q = self._head.q_values(outputs.detach())

@@ -1,1 +1,1 @@
-"""The replay server: what was played, and which of it to learn from next."""
+"""The replay server, which stores experience and samples it by priority."""

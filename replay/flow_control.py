@@ -1,25 +1,25 @@
 """Decides when actors may insert and when the learner may sample.
 
-This holds the ratio of samples to inserts, so the actor count cannot change the algorithm.
+This fixes the ratio of samples to inserts, so the actor count cannot change the algorithm.
 """
 
 
 class RateLimiter:
-    """Only answers yes or no; the waiting is done by whoever asked."""
+    """Says whether an insert or a sample is allowed. It never blocks; the caller waits."""
 
     def __init__(self, ratio: float, band: int, min_size: int, size: int = 0) -> None:
         self._ratio = ratio
         self._band = band
         self._missing = max(0, min_size - size)
         self._owed = 0.0
-        """Samples that the learner is behind the ratio; negative when it is ahead."""
+        """The number of samples by which the learner trails the ratio; negative if it leads."""
 
     @property
     def filled(self) -> bool:
         return not self._missing
 
     def can_insert(self, transitions: int, after: int = 0) -> bool:
-        """`after` so many others, which are on their way."""
+        """`after` is the number of transitions that are expected to arrive first."""
         beyond_filling = after + transitions - self._missing
         return after < self._missing or self._owed + beyond_filling * self._ratio <= self._band
 
@@ -36,14 +36,14 @@ class RateLimiter:
 
 
 class InsertCredits:
-    """Where many actors are needed, more chunks must be under way than the limiter has room for,
-    since the learner makes room while they are played. How many more is found by trying."""
+    """Tracks the chunks that actors may collect but have not yet inserted. `ReplayService` tunes
+    `spare`, since the learner makes more room in the limiter while chunks are being collected."""
 
     def __init__(self) -> None:
         self._recent: list[int] = []
         self._older: list[int] = []
         self.spare = 0
-        """How many are not counted."""
+        """How many credits may be granted beyond what the rate limiter has room for."""
 
     @property
     def counted(self) -> int:
@@ -59,5 +59,5 @@ class InsertCredits:
             self._recent.remove(actor)
 
     def age(self) -> None:
-        """Forgets those that were there at the last call, whose actors may be slow or dead."""
+        """Drops credits older than the previous call, whose actors may be slow or dead."""
         self._older, self._recent = self._recent, []

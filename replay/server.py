@@ -1,4 +1,4 @@
-"""Takes chunks from the actors and gives samples to the learner. It never blocks."""
+"""The replay server, which stores actors' chunks and samples for the learner without blocking."""
 
 from collections import deque
 from dataclasses import replace
@@ -14,8 +14,8 @@ from replay import snapshots
 from replay.flow_control import InsertCredits, RateLimiter
 from replay.store import TransitionStore
 
-MIN_ERROR = 1e-4  # so that every transition can still be drawn
-MAX_DELIVERY_BYTES = 128 * 2**20  # of frames, once unpacked
+MIN_ERROR = 1e-4  # keeps every priority above 0, so that any transition can be drawn
+MAX_DELIVERY_BYTES = 128 * 2**20  # limits the uncompressed frames in one sample reply
 MAX_UNREPORTED_CHUNKS = 10_000
 
 FRAME_FIELDS = ("observation", "next_observation")
@@ -51,14 +51,14 @@ class ReplayServer:
         return request.incarnation != self._incarnation or self.can_sample()
 
     def request_credit(self, actor: int) -> Ack:
-        """Turns only pace the actors: a chunk is judged by the limiter when it comes."""
+        """Credits only pace the actors: the limiter checks each chunk again on arrival."""
         size = self._config.actor.games * self._config.actor.chunk_decisions
-        wanted = not self.budget_spent and self._limiter.can_insert(
+        granted = not self.budget_spent and self._limiter.can_insert(
             size, self.credits.counted * size
         )
-        if wanted:
+        if granted:
             self.credits.begin(actor)
-        return Ack(wanted, self.counts.decisions)
+        return Ack(granted, self.counts.decisions)
 
     def insert(self, chunk: Chunk) -> Ack:
         stream = self._streams.get(chunk.actor)
@@ -107,11 +107,11 @@ class ReplayServer:
         return snapshots.export_page(self.store, first_frame)
 
     def restore(self, page: bytes) -> bool:
-        """Takes none of a page that is of another run, or does not follow the one before."""
-        records = snapshots.read_page(page, self._spec, self._config.env.stack)
-        if not records or (self.store.frames and self.store.frames.stop != records[0].block.first):
+        """Loads a saved page. Returns False if it is invalid or does not follow the last."""
+        chunks = snapshots.read_page(page, self._spec, self._config.env.stack)
+        if not chunks or (self.store.frames and self.store.frames.stop != chunks[0].block.first):
             return False
-        for block, transitions, saved in records:
+        for block, transitions, saved in chunks:
             self.store.add(block, transitions, saved if self._alpha else np.ones_like(saved))
         self._restart_limiter()
         return True
@@ -128,14 +128,14 @@ class ReplayServer:
 
     def _draw(self) -> Samples | None:
         drawn = self.store.sample(self._config.samples_per_fetch, self._rng)
-        if drawn is None:  # let the actors through until there is something to learn from
+        if drawn is None:  # let the actors insert until there is something to sample
             self._limiter = RateLimiter(self._config.replay.ratio, self._config.band, min_size=1)
             return None
         self._limiter.sampled(self._config.samples_per_fetch)
         transitions, keys, priorities = (
             column.reshape(-1, self._config.learner.batch_size) for column in drawn
         )
-        # (N * probability) ** -beta, scaled so that each batch's largest weight is 1.
+        # The weights are (N * probability) ** -beta, scaled so that each batch's largest is 1.
         importance = (
             priorities.min(axis=1, keepdims=True) / priorities
         ) ** self._config.replay.beta
@@ -143,7 +143,7 @@ class ReplayServer:
 
 
 class Stream:
-    """The play of one incarnation of one actor."""
+    """Maps the frame numbers of one incarnation of one actor to replay's frame numbers."""
 
     def __init__(self, incarnation: int) -> None:
         self.incarnation = incarnation
@@ -156,8 +156,8 @@ class Stream:
         return (chunk.incarnation, chunk.sequence) < (self.incarnation, self._next_sequence)
 
     def append(self, chunk: Chunk, position: int) -> tuple[np.ndarray, np.ndarray]:
-        """Given where the chunk's frames go, returns its transitions, renumbered, and errors."""
-        if chunk.sequence != self._next_sequence:  # a gap: what came before does not join up
+        """Returns the transitions, renumbered for frames put at `position`, and their errors."""
+        if chunk.sequence != self._next_sequence:  # chunks were lost, so forget the earlier frames
             self._first, self._positions = chunk.frames.first, self._positions[:0]
         self._next_sequence = chunk.sequence + 1
         positions = np.concatenate([self._positions, position + np.arange(chunk.frames.count)])
@@ -168,7 +168,7 @@ class Stream:
         for field in FRAME_FIELDS:
             transitions[field] = positions[transitions[field] - self._first]
 
-        # No later transition reaches back further than these did.
+        # No later transition refers to a frame older than the oldest in this chunk.
         unneeded = max(0, oldest.min() - self._first) if len(oldest) else 0
         self._first, self._positions = self._first + unneeded, positions[unneeded:]
         return transitions, chunk.errors[whole]

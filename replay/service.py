@@ -18,7 +18,7 @@ class ReplayService:
         self._replay_changed = asyncio.Condition()
 
     async def request_credit(self, actor: int) -> Ack:
-        if earlier := self._waiting_actors.get(actor):  # of a process that has been replaced
+        if earlier := self._waiting_actors.get(actor):  # its process has since been replaced
             earlier.set_result(Ack(False, self._server.counts.decisions))
         answer = self._waiting_actors[actor] = asyncio.get_running_loop().create_future()
         self._grant_credits()
@@ -26,7 +26,7 @@ class ReplayService:
 
     async def insert(self, chunk: Chunk) -> Ack:
         if self._server.credits.spare and not self._server.can_insert(chunk):
-            self._server.credits.spare -= 1  # it was played too early
+            self._server.credits.spare -= 1  # this chunk was collected too early
         async with self._insert_queue, self._replay_changed:
             await self._replay_changed.wait_for(lambda: self._server.can_insert(chunk))
             self._replay_changed.notify_all()
@@ -41,7 +41,7 @@ class ReplayService:
             and credits.spare < self._most_spare_credits
             and not self._server.can_sample()
         ):
-            credits.spare += 1  # the learner must wait while an actor is idle
+            credits.spare += 1  # the learner is starved while an actor is idle
             self._grant_credits()
         async with self._replay_changed:
             await self._replay_changed.wait_for(lambda: self._server.has_news_for(request))
@@ -51,14 +51,14 @@ class ReplayService:
         return reply
 
     def expire_credits(self) -> None:
-        """Call it about twice a second, so that a slow or dead actor holds up no other."""
+        """Call this about twice a second, so that a slow or dead actor holds up no other."""
         self._server.credits.age()
         self._grant_credits()
 
     def _grant_credits(self) -> None:
-        """Lowest number first, so that actors that the learner cannot use stay idle.
+        """Serves the lowest actor index first, so that surplus actors stay idle.
 
-        If all took turns, every game would crawl, and be played by ever older weights.
+        If all shared the credits, episodes would advance slowly and with ever staler weights.
         """
         while self._waiting_actors and not self._insert_queue.locked():
             actor = min(self._waiting_actors)

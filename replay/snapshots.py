@@ -1,6 +1,6 @@
-"""Replay as pages of msgpack. What is stored never changes, so a page is written only once.
+"""Saves and loads replay as msgpack pages. Stored data never changes, so each is written once.
 
-A page keeps the priorities of the moment it was made.
+A page keeps the priorities that its transitions had when it was made.
 """
 
 from compression import zstd
@@ -22,19 +22,17 @@ class Page(NamedTuple):
     frames: range
     data: bytes
     stored_frames: range
-    """All that replay held at the time. Pages that end before these are no longer needed."""
+    """The frames that replay held at the time. Pages that end before these can be deleted."""
 
 
 class SavedChunk(NamedTuple):
-    """One chunk, as it was stored."""
-
     block: FrameBlock
     transitions: np.ndarray
     priorities: np.ndarray
 
 
 def export_page(store: TransitionStore, first_frame: int) -> Page | None:
-    """The oldest entries from that frame on; None if there are none."""
+    """Returns a page of the oldest entries from `first_frame` on, or None if there are none."""
     chunks, size = [], 0
     for block, keys in store.entries_from(first_frame):
         transitions = store.transitions(keys).tobytes()
@@ -57,7 +55,7 @@ def export_page(store: TransitionStore, first_frame: int) -> Page | None:
 
 
 def read_page(data: bytes, spec: Spec, stack: int) -> list[SavedChunk] | None:
-    """None if it is not a page of such frames and stacks."""
+    """Returns None if the data is not a valid page for this spec and stack depth."""
     try:
         chunks = [_read_chunk(chunk, spec, stack) for chunk in msgpack.unpackb(data)]
     except ValueError, LookupError, TypeError, zstd.ZstdError:

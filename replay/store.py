@@ -1,7 +1,7 @@
-"""The latest frames and transitions, first in, first out.
+"""Stores the latest frames and transitions, first in, first out.
 
-Both are numbered for ever upwards. A transition's number is its key, so a key goes stale by
-itself once its slot is reused.
+Both are numbered in increasing order. A transition's number is its key, so a key becomes
+stale once its slot is reused.
 """
 
 from collections import deque
@@ -16,7 +16,7 @@ from replay.sum_tree import SumTree
 
 
 class Entry(NamedTuple):
-    """What arrived together, and will leave together."""
+    """One chunk's frames and transition keys, which are evicted together."""
 
     block: FrameBlock
     keys: range
@@ -44,7 +44,7 @@ class TransitionStore:
             self.frames = range(block.first, block.first)
         assert block.first == self.frames.stop, "frames must be numbered consecutively"
         while max(len(self.frames) + block.count, len(self) + len(transitions)) > self.capacity:
-            if not self._entries:  # a saved chunk that is larger than today's whole capacity
+            if not self._entries:  # a restored chunk is larger than the whole capacity
                 self.frames = range(block.end, block.end)
                 return
             self._evict()
@@ -60,13 +60,13 @@ class TransitionStore:
     def sample(
         self, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-        """Transitions, keys and priorities, drawn in proportion to those; None if empty."""
+        """Draws by priority. Returns transitions, keys and priorities, or None if empty."""
         slots, missing = np.empty(count, np.int64), np.arange(count)
         while len(missing):
             if not self._tree.total:
                 return None
             slots[missing] = drawn = self._tree.find(rng.random(len(missing)))
-            # A few transitions outlive their oldest frame. They are retired when first drawn.
+            # A few transitions outlive their oldest frame. They get priority 0 when first drawn.
             orphaned = self._transitions["observation"][drawn, 0] < self.frames.start
             self._tree.set(drawn[orphaned], np.zeros(orphaned.sum()))
             missing = missing[orphaned]
@@ -78,7 +78,7 @@ class TransitionStore:
         self._tree.set(keys[live] % self.capacity, priorities[live])
 
     def entries_from(self, frame: int) -> Iterator[Entry]:
-        """Oldest first. The search starts at the newest, near which callers usually are."""
+        """Yields the oldest first, but searches from the newest, since few are usually wanted."""
         newer = takewhile(lambda entry: entry.block.first >= frame, reversed(self._entries))
         return reversed(list(newer))
 

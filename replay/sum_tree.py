@@ -16,8 +16,8 @@ class SumTree:
         self._first_leaf = (leaves - FANOUT) // (FANOUT - 1)
         self._nodes = np.zeros(self._first_leaf + size + -size % FANOUT)
         self.priorities = self._nodes[self._first_leaf :][:size]
-        """For reading only."""
-        # Loads the compiled code now, and not while the first actors wait.
+        """A view of the leaves. Change it only through `set`."""
+        # These calls load the compiled code up front, so that the first actors do not wait.
         self.set(np.empty(0, np.int64), np.empty(0))
         self.find(np.empty(0))
 
@@ -31,7 +31,7 @@ class SumTree:
         _set(self._nodes, slots + self._first_leaf, priorities.astype(np.float64))
 
     def find(self, fractions: np.ndarray) -> np.ndarray:
-        """The slots at these fractions of a total above 0. Never one whose priority is 0."""
+        """Returns the slots at these fractions of a positive total, never one of priority 0."""
         return _find(self._nodes, self._first_leaf, fractions * self.total)
 
 
@@ -39,7 +39,7 @@ class SumTree:
 def _set(nodes: np.ndarray, leaves: np.ndarray, priorities: np.ndarray) -> None:
     for index in range(len(leaves)):
         nodes[leaves[index]] = priorities[index]
-    # Sums are made afresh from the children, level by level: adding differences would drift.
+    # Sums are recomputed from the children level by level, since adding differences would drift.
     while len(leaves) and leaves[0] >= FANOUT:
         previous = -1
         for index in range(len(leaves)):
@@ -59,7 +59,7 @@ def _find(nodes: np.ndarray, first_leaf: int, targets: np.ndarray) -> np.ndarray
         for draw in range(len(targets)):
             first, before, chosen, skipped = FANOUT * (found[draw] + 1), 0.0, 0, 0.0
             for child in range(first, first + FANOUT):
-                # If rounding leaves the target past every child, the last filled one wins.
+                # If rounding leaves the target past every child, the last nonzero one wins.
                 if (nodes[child] > 0) & (before <= targets[draw]):
                     chosen, skipped = child, before
                 before += nodes[child]

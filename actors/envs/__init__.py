@@ -1,4 +1,4 @@
-"""The tasks. Everything else asks a `Task` what to do, and never asks which task it is."""
+"""Maps `env.id` to its `Task`, so that no other code depends on which task is being run."""
 
 from fnmatch import fnmatchcase
 from pkgutil import resolve_name

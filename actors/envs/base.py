@@ -1,4 +1,4 @@
-"""What flapx needs from a task. To add one, subclass `Task` and list it in `actors.envs.TASKS`."""
+"""The interfaces of a task. To add one, subclass `Task` and list it in `actors.envs.TASKS`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -21,26 +21,26 @@ SCORED_EPISODES = 100
 
 
 class StepResult(NamedTuple):
-    """What one decision did, with a row for each environment."""
+    """The result of one decision, with a row for each environment."""
 
     observations: np.ndarray
-    """Preprocessed frames. Where an episode ended, this is its true last one."""
+    """Preprocessed frames. Where an episode ended, this is its final frame, not a reset."""
     rewards: np.ndarray
     """The environment's own rewards, summed over the decision's frames."""
     frames: np.ndarray
     """How many frames the decision lasted."""
     points: np.ndarray
-    """What it added to the score, in a task that keeps a score apart from the reward."""
+    """The score gained, in a task that keeps a score apart from the reward."""
     terminated: np.ndarray
     truncated: np.ndarray
     clearance: np.ndarray
-    """How near the agent came to failing, in pixels; FAR in a task that does not measure it."""
+    """How close the agent came to failing, in pixels; FAR if the task does not measure it."""
 
 
 class VectorEnv(Protocol):
     """Many environments that step together.
 
-    Unlike Gymnasium's, it never resets by itself: one that has ended stands still, with 0 frames.
+    Unlike Gymnasium's, it never autoresets: an ended environment idles and reports 0 frames.
     """
 
     def __len__(self) -> int: ...
@@ -57,7 +57,7 @@ class Preprocessor(Protocol):
     """Turns one environment's observations into the frames that the network sees."""
 
     expected: str
-    """The observation that it takes, in words."""
+    """A description of the observation that it accepts, for error messages."""
 
     def accepts(self, observation: np.ndarray) -> bool: ...
 
@@ -87,12 +87,12 @@ class EvalProgress(NamedTuple):
     points: int
     terminations: int
     playing: int
-    """Episodes that are still under way."""
+    """The number of episodes still under way."""
 
 
 @dataclass(frozen=True)
 class EvalRules:
-    """How long an evaluator's round is. By default it is one whole episode in each environment."""
+    """Decides the length of an evaluation round: by default, one episode per environment."""
 
     config: EvaluatorConfig
 
@@ -104,7 +104,7 @@ class EvalRules:
         return envs
 
     def can_end_early(self, progress: EvalProgress, best: Metric | None, hurry: bool) -> bool:
-        """Not by default, since the episodes that end first are no fair sample.
+        """Rounds run to the end by default, since the episodes that end first are a biased sample.
 
         `best` is the best agent's result, if that agent outlasted its round.
         """
@@ -116,7 +116,7 @@ class EvalRules:
 
 
 class ScoringLimits(NamedTuple):
-    """How much `flapx evaluate` plays."""
+    """The limits on how much `flapx evaluate` plays."""
 
     episodes: int | None = None
     max_score: int | None = None
@@ -125,7 +125,7 @@ class ScoringLimits(NamedTuple):
 
 
 class InputStyle(NamedTuple):
-    """How `flapx play --panel` draws the network's input."""
+    """Describes how `flapx play --panel` draws the network's input."""
 
     value_names: Sequence[str] = ()
     as_rays: bool = False
@@ -135,7 +135,7 @@ class InputStyle(NamedTuple):
 
 
 class Task(ABC):
-    """Makes a task's environments, and says how play in them is scored and shown.
+    """Makes a task's environments, and says how their episodes are scored and shown.
 
     Only the four abstract methods are required. A task must be cheap to make, so it imports heavy
     libraries inside its methods.
@@ -151,7 +151,7 @@ class Task(ABC):
 
     @classmethod
     def default_settings(cls, env_id: str) -> Layer:
-        """What applies unless the user names a preset."""
+        """Returns the settings that apply unless the user names a preset."""
         return {"preset": "vector"}
 
     @abstractmethod
@@ -159,11 +159,11 @@ class Task(ABC):
 
     @abstractmethod
     def make_envs(self, seeds: Sequence[int]) -> VectorEnv:
-        """One environment for each seed, for the actors, the evaluator and `flapx evaluate`."""
+        """Makes one environment per seed, for actors, the evaluator and `flapx evaluate`."""
 
     @property
     def env_bytes(self) -> int:
-        """The memory that one of those environments takes, if it is much."""
+        """The memory that one environment takes, or 0 if it is negligible."""
         return 0
 
     # Playing frame by frame, as a loaded agent does.
@@ -175,7 +175,7 @@ class Task(ABC):
     def make_preprocessor(self, spec: Spec) -> Preprocessor: ...
 
     def spec_of_agent(self, saved: Spec, explore: ExploreConfig) -> Spec:
-        """By default the saved one, so that an agent loads where its environment is missing."""
+        """Defaults to the saved spec, so an agent loads even without its environment."""
         return saved
 
     @property
@@ -183,7 +183,7 @@ class Task(ABC):
         return "hold"
 
     def frame_actions(self, action: int) -> list[int]:
-        """The action on each frame of one decision."""
+        """Returns the action to take on each frame of one decision."""
         return [action] * self.config.frame_skip
 
     @property
@@ -192,17 +192,17 @@ class Task(ABC):
         return False
 
     def score_after(self, score: float, reward: float, info: dict[str, Any]) -> float:
-        """An episode's running score after one more step."""
+        """Returns an episode's running score after one more step."""
         return score + reward
 
     # Scoring.
 
     def for_scoring(self, backend: str | None = None, max_score: int = 0) -> Self:
-        """The same task without the limits that only training has."""
+        """Returns the same task without the limits that apply only in training."""
         return self
 
     def scoring_limits(self, asked: ScoringLimits, comparing: bool) -> ScoringLimits:
-        """Fills in what the user has left open."""
+        """Fills in defaults for the limits that the user did not give."""
         if asked.max_score or asked.simulator:
             raise InputError("--max-pipes and --simulator are only for Flappy Bird")
         default = None if asked.seconds else SCORED_EPISODES
@@ -225,15 +225,15 @@ class Task(ABC):
 
     @property
     def episode_cap(self) -> str:
-        """Words to put after "episodes" if scoring cuts them short."""
+        """The words that reports put after "episodes" if scoring truncates them."""
         return ""
 
     def describe_episodes(self, skill: Metric, episodes: np.ndarray) -> tuple[str, str]:
-        """For `flapx evaluate`: what was played, and a remark to follow the spread of results."""
+        """Returns what `flapx evaluate` played, and a remark to print after the spread."""
         return skill.describe_play(), ""
 
     def report_episodes(self, skill: Metric, episodes: np.ndarray) -> dict[str, Any]:
-        """The task's own keys in `flapx evaluate --json`."""
+        """Returns the task's own keys for `flapx evaluate --json`."""
         return {"env": self.config.id}
 
     def action_names(self, spec: Spec) -> list[str]:
@@ -243,15 +243,15 @@ class Task(ABC):
         return InputStyle()
 
     def score_digits(self) -> Sequence[Any] | None:
-        """Pygame pictures of the digits 0 to 9, if the game has its own."""
+        """Returns pygame surfaces of the digits 0 to 9, if the task has its own."""
         return None
 
     def export_env_kwargs(self, env: gymnasium.Env) -> dict[str, Any]:
-        """What the user of an ONNX export must give to `gymnasium.make`."""
+        """Returns the arguments that an ONNX export's user must give to `gymnasium.make`."""
         return {}
 
     def export_preprocessing(self, spec: Spec) -> tuple[dict[str, Any], list[str]]:
-        """How an observation becomes a frame, for an ONNX export: the numbers, and the steps."""
+        """Returns the constants and steps that make an observation a frame, for an export."""
         return {}, ["The frame is the observation, flattened, as float32."]
 
 

@@ -1,4 +1,4 @@
-"""Marks each call into an environment, so that one that fails or hangs can be named."""
+"""Tracks calls into environments, so that one that fails or hangs can be reported."""
 
 import traceback
 from pathlib import Path
@@ -9,14 +9,14 @@ from common.errors import EnvFailure, EnvHang, FlapxError, last_line
 
 
 class Interrupted(BaseException):
-    """Breaks into a call. An environment's own `except Exception` does not catch it."""
+    """Aborts a hung call. An environment's own `except Exception` does not catch it."""
 
 
 class EnvCall:
-    """A context manager. Only one thread of a process calls environments."""
+    """Wraps one call into an environment. Only one thread per process may make such calls."""
 
     under_way: ClassVar[int | None] = None
-    """The number of the current call. Another thread that keeps seeing it has found a hang."""
+    """The current call's serial number. A watchdog that keeps seeing it has found a hang."""
     _count: ClassVar[int] = 0
 
     def __init__(self, env_id: str) -> None:
@@ -32,7 +32,7 @@ class EnvCall:
         kind: type[EnvFailure]
         frames = traceback.extract_tb(trace)
         if isinstance(error, Interrupted):
-            kind, what, frame = EnvHang, str(error), frames[:-1][-1]  # the last is the interrupter
+            kind, what, frame = EnvHang, str(error), frames[:-1][-1]  # skip the interrupter's frame
         else:
             cause = f"{type(error).__name__}: {last_line(error)}".removesuffix(": ")
             kind, what, frame = EnvFailure, f"raised {cause}", frames[-1]

@@ -1,4 +1,4 @@
-"""Any Gymnasium environment as a task, and the vector environment that steps such ones in turn."""
+"""The task for any Gymnasium environment, and a vector environment that steps them serially."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from common.errors import InputError
 from common.layers import Layer
 from common.spec import Spec
 
-LARGEST_REWARD = 1e100  # its square, which a score's interval needs, must be finite
+LARGEST_REWARD = 1e100  # a confidence interval needs the square, which must stay finite
 
 
 class GymTask(Task):
@@ -79,43 +79,43 @@ class GymVectorEnv:
     def reset(self, indices: np.ndarray) -> np.ndarray:
         for index in indices:
             with self._call:
-                values, _ = self._envs[index].reset(seed=self._unused_seeds.pop(index, None))
+                observation, _ = self._envs[index].reset(seed=self._unused_seeds.pop(index, None))
             self._preprocessors[index].reset()
-            self._observe(index, values)
+            self._observe(index, observation)
             self._playing[index] = True
         return require_finite(np.stack([self._latest[index] for index in indices]), self._env_id)
 
     def step(self, actions: np.ndarray) -> StepResult:
         rows = [self._decide(index, action) for index, action in enumerate(actions.tolist())]
-        seen, rewards, *others = (np.array(column) for column in zip(*rows, strict=True))
+        observations, rewards, *others = (np.array(column) for column in zip(*rows, strict=True))
         if not (np.abs(rewards) < LARGEST_REWARD).all():
             raise InputError(
                 f"env.id: {self._env_id} gave a reward that is NaN or infinite, "
                 f"or beyond {LARGEST_REWARD:g}"
             )
-        return StepResult(require_finite(seen, self._env_id), rewards, *others)
+        return StepResult(require_finite(observations, self._env_id), rewards, *others)
 
     def close(self) -> None:
         for env in self._envs:
             env.close()
 
     def _decide(self, index: int, action: int) -> tuple[Any, ...]:
-        """One row of an Outcome."""
+        """Steps one environment through one decision, and returns its row of a StepResult."""
         total: Any = 0.0
         frames, points, terminated, truncated, nearest = 0, 0, False, False, FAR
         if self._playing[index]:
             for frame_action in self._frame_actions(action):
                 with self._call:
-                    values, reward, terminated, truncated, info = self._envs[index].step(
+                    observation, reward, terminated, truncated, info = self._envs[index].step(
                         frame_action
                     )
-                scored, clearance = self._points_and_clearance(index, values, info)
+                scored, clearance = self._points_and_clearance(index, observation, info)
                 total, frames, points = total + reward, frames + 1, points + scored
                 nearest = min(nearest, clearance)
                 if terminated or truncated:
                     self._playing[index] = False
                     break
-            self._observe(index, values)
+            self._observe(index, observation)
         total = total.item() if isinstance(total, np.ndarray) else float(total)
         return (
             self._latest[index],
@@ -130,5 +130,5 @@ class GymVectorEnv:
     def _points_and_clearance(self, index: int, values: np.ndarray, info: dict) -> tuple[int, int]:
         return 0, FAR
 
-    def _observe(self, index: int, values: np.ndarray) -> None:
-        self._latest[index] = self._preprocessors[index](values)
+    def _observe(self, index: int, observation: np.ndarray) -> None:
+        self._latest[index] = self._preprocessors[index](observation)

@@ -1,4 +1,4 @@
-"""Any other Gymnasium environment: what its spaces say, and how its observations are prepared."""
+"""Makes a Gymnasium environment, derives a spec from its spaces and preprocesses observations."""
 
 from functools import cache
 from math import prod
@@ -17,10 +17,10 @@ from common.errors import InputError, last_line
 from common.spec import Spec
 
 CHANNELS = (1, 3, 4)
-LEAST_SIDE, LARGEST_DEFAULT_SIDE = 16, 84  # a smaller grid is taken as a vector
+LEAST_SIDE, LARGEST_DEFAULT_SIDE = 16, 84  # a smaller grid is treated as a vector
 MOST_VALUES, MOST_ACTIONS = 65_536, 4096
 UNBOUNDED = 1e6  # many spaces give the largest float for "no bound"
-LONGEST_EPISODE = 10_000  # frames, where the environment sets no limit of its own
+LONGEST_EPISODE = 10_000  # the frame limit for an environment that sets none
 
 
 def make_gym_env(env_id: str, frame_limit: int = 0, render: bool = False) -> gymnasium.Env:
@@ -38,20 +38,20 @@ def make_gym_env(env_id: str, frame_limit: int = 0, render: bool = False) -> gym
 @cache
 def _spaces(env_id: str) -> tuple[Box, Discrete]:
     with make_gym_env(env_id) as env:
-        seen, actions = env.observation_space, env.action_space
+        space, actions = env.observation_space, env.action_space
     if not isinstance(actions, Discrete):
         raise InputError(
             f"env.id: {env_id} has a {type(actions).__name__} action space; "
             "Q-learning needs a Discrete one"
         )
-    if not isinstance(seen, Box):
+    if not isinstance(space, Box):
         raise InputError(
-            f"env.id: {env_id} has a {type(seen).__name__} observation space; it needs a Box of "
+            f"env.id: {env_id} has a {type(space).__name__} observation space; it needs a Box of "
             "values or pixels, as gymnasium.wrappers.FlattenObservation makes"
         )
     if actions.n > MOST_ACTIONS:
         raise InputError(f"env.id: {env_id} has {actions.n:,} actions, over {MOST_ACTIONS:,}")
-    return seen, actions
+    return space, actions
 
 
 def _is_bounded(space: Box) -> np.ndarray:
@@ -60,17 +60,15 @@ def _is_bounded(space: Box) -> np.ndarray:
 
 
 def channel_axis(shape: tuple[int, ...]) -> int | None:
-    """Of a picture: its last axis or else its first, if that is short enough to be channels."""
+    """Returns an image's channel axis, trying the last and then the first, or None."""
     return next((axis for axis in (2, 0) if len(shape) == 3 and shape[axis] in CHANNELS), None)
 
 
 def _picture_sides(space: Box) -> tuple[int, ...] | None:
-    sides = tuple(
-        side for axis, side in enumerate(space.shape) if axis != channel_axis(space.shape)
-    )
-    return (
-        sides if len(sides) == 2 and min(sides) >= LEAST_SIDE and _is_bounded(space).all() else None
-    )
+    channels = channel_axis(space.shape)
+    sides = tuple(side for axis, side in enumerate(space.shape) if axis != channels)
+    is_picture = len(sides) == 2 and min(sides) >= LEAST_SIDE and _is_bounded(space).all()
+    return sides if is_picture else None
 
 
 def suitable_settings(env_id: str) -> dict[str, Any]:
@@ -82,56 +80,56 @@ def suitable_settings(env_id: str) -> dict[str, Any]:
 
 
 def gym_spec(config: EnvConfig) -> Spec:
-    seen, actions = _spaces(config.id)
+    space, actions = _spaces(config.id)
     policy = (1 / int(actions.n),) * int(actions.n)
-    source: dict[str, Any] = {"source_shape": seen.shape, "first_action": int(actions.start)}
+    source: dict[str, Any] = {"source_shape": space.shape, "first_action": int(actions.start)}
     if config.observation == "image":
-        if _picture_sides(seen) is None:
+        if _picture_sides(space) is None:
             raise InputError(
-                f"env.observation: {config.id} shows no image, but {seen.shape} values"
+                f"env.observation: {config.id} shows no image, but {space.shape} values"
             )
-        levels = float(seen.low.min()), float(seen.high.max())
+        levels = float(space.low.min()), float(space.high.max())
         return Spec(config.size, "uint8", policy, scale=(1 / 255,), levels=levels, **source)
-    if not 0 < prod(seen.shape) <= MOST_VALUES:
+    if not 0 < prod(space.shape) <= MOST_VALUES:
         raise InputError(
-            f"env.id: {config.id} shows a Box of shape {seen.shape}, which is neither a bounded "
+            f"env.id: {config.id} shows a Box of shape {space.shape}, which is neither a bounded "
             f"image nor 1 to {MOST_VALUES:,} values"
         )
-    # A value with bounds is spread over -2 to 2; one without is left as it is.
-    bounded = _is_bounded(seen).ravel()
+    # A bounded value is scaled to the range -2 to 2; an unbounded one is left as it is.
+    bounded = _is_bounded(space).ravel()
     low, high = (
         np.where(bounded, bound.ravel().astype(float), neutral)
-        for bound, neutral in ((seen.low, -2), (seen.high, 2))
+        for bound, neutral in ((space.low, -2), (space.high, 2))
     )
     center, scale = ((low + high) / 2).tolist(), (4 / (high - low)).tolist()
     return Spec((len(center),), "float32", policy, tuple(center), tuple(scale), **source)
 
 
 class GymPreprocessor:
-    """Flattens a vector; makes an image gray, and resizes it."""
+    """Flattens a vector, or converts an image to gray and resizes it."""
 
     def __init__(self, spec: Spec, env_id: str) -> None:
         self._spec = spec
         self._env_id = env_id
         self.expected = f"an observation of {env_id}, of shape {spec.source_shape}"
 
-    def accepts(self, seen: np.ndarray) -> bool:
-        return seen.shape == self._spec.source_shape
+    def accepts(self, observation: np.ndarray) -> bool:
+        return observation.shape == self._spec.source_shape
 
     def reset(self) -> None:
-        """It remembers nothing."""
+        """Does nothing, since it keeps no state."""
 
-    def __call__(self, seen: np.ndarray) -> np.ndarray:
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
         if self._spec.dtype == "float32":
-            if getattr(seen, "dtype", None) == np.float32:
-                return seen.flatten()
-            with np.errstate(over="ignore"):  # the caller refuses what has become infinite
-                return np.array(seen, np.float32).ravel()
+            if getattr(observation, "dtype", None) == np.float32:
+                return observation.flatten()
+            with np.errstate(over="ignore"):  # the caller rejects values that overflow to infinity
+                return np.array(observation, np.float32).ravel()
         import cv2
 
-        image, (low, high) = np.asarray(seen), self._spec.levels
+        image, (low, high) = np.asarray(observation), self._spec.levels
         if image.dtype != np.uint8 or (low, high) != (0, 255):
-            require_finite(image, self._env_id)  # as bytes, NaN would pass for black
+            require_finite(image, self._env_id)  # the cast to bytes would turn NaN into black
             levels = (image.clip(low, high).astype(np.float32) - low) * (255 / (high - low))
             image = levels.round().astype(np.uint8)
         if (axis := channel_axis(image.shape)) is not None:
@@ -145,7 +143,7 @@ class GymPreprocessor:
 
 
 def describe_image_preprocessing(spec: Spec) -> tuple[dict[str, Any], list[str]]:
-    """What `GymPreprocessor` does to an image, as numbers and steps."""
+    """Returns the constants and steps that `GymPreprocessor` applies to an image."""
     axis = channel_axis(spec.source_shape)
     return {"levels": spec.levels, "channel_axis": axis, "size": spec.shape}, [
         "Map the observation's `levels` (low, high) to 0 to 255, then round and clip to uint8.",

@@ -1,4 +1,4 @@
-"""From what the game shows to what the network sees."""
+"""Turns Flappy Bird's observations into the frames that the network sees."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from actors.envs.flappy.rules import BIRD_X, PIPE_WIDTH, RAYS
 from common.compiling import cached_jit
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
-# As shares of the screen: the bird, and a pipe that it has just left behind.
+# The x positions of the bird and of a pipe that it has just passed, as shares of the screen.
 BIRD_AT, PASSED_AT = BIRD_X / SCREEN_WIDTH, (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH
 
 
@@ -20,7 +20,7 @@ EXPECTED = {
 
 @cached_jit()
 def five_values(states: np.ndarray) -> np.ndarray:
-    """From rows of 12 values: height, velocity, distance to the next pipe, and its gap's edges."""
+    """Reduces rows of 12 values to height, velocity, next pipe's distance and gap edges."""
     values = np.empty((len(states), 5), states.dtype)
     for row in range(len(states)):
         pipe = 3 if states[row, 0] < PASSED_AT else 0
@@ -39,34 +39,33 @@ class FlappyPreprocessor:
         self.expected = EXPECTED[config.observation]
         self._shape: tuple[int, ...] = (RAYS if config.observation == "lidar" else 12,)
         if config.observation == "pixels":
-            from actors.envs.flappy.pictures import (
-                ScreenPreprocessor,  # OpenCV and pygame are slow to import
-            )
+            # OpenCV and pygame are slow to import.
+            from actors.envs.flappy.pictures import ScreenPreprocessor
 
             self._preprocess = ScreenPreprocessor(config)
             self._shape = (SCREEN_HEIGHT, SCREEN_WIDTH, 3)
 
-    def accepts(self, seen: np.ndarray) -> bool:
-        is_right_type = seen.dtype == np.uint8 or self._config.observation != "pixels"
-        return seen.shape == self._shape and is_right_type
+    def accepts(self, observation: np.ndarray) -> bool:
+        is_right_type = observation.dtype == np.uint8 or self._config.observation != "pixels"
+        return observation.shape == self._shape and is_right_type
 
     def reset(self) -> None:
         self._previous_screen = None
 
-    def __call__(self, seen: np.ndarray) -> np.ndarray:
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
         if self._config.observation != "pixels":
-            state = seen.astype(np.float32)
+            state = observation.astype(np.float32)
             return (
                 five_values(state[np.newaxis])[0] if self._config.observation == "state5" else state
             )
         if self._config.frame_max:
-            previous, self._previous_screen = self._previous_screen, seen.copy("K")
-            seen = seen if previous is None else np.maximum(seen, previous)
-        return self._preprocess(seen)
+            previous, self._previous_screen = self._previous_screen, observation.copy("K")
+            observation = observation if previous is None else np.maximum(observation, previous)
+        return self._preprocess(observation)
 
 
 def describe_preprocessing(config: EnvConfig) -> tuple[dict[str, Any], list[str]] | None:
-    """What `FlappyPreprocessor` does, as numbers and steps; None if it changes nothing."""
+    """Returns the constants and steps of `FlappyPreprocessor`, or None if it only casts."""
     if config.observation == "state5":
         return {"bird_x": BIRD_AT, "passed_x": PASSED_AT}, [
             "Let v be the observation as float32, and p be 3 if v[0] < `passed_x`, else 0.",

@@ -1,4 +1,4 @@
-"""Paints any rectangle of the small picture as the real game and OpenCV would.
+"""Paints any rectangle of the resized picture as the real game and OpenCV would.
 
 It draws just the part of the screen behind that rectangle, and averages it down.
 """
@@ -26,9 +26,9 @@ class Axis(NamedTuple):
     ends: np.ndarray
     weights: np.ndarray
     first_touched: np.ndarray
-    """By screen position, the first output that reaches it or lies beyond it."""
+    """For each screen position, the first output that reaches it or lies beyond it."""
     last_touched: np.ndarray
-    """By screen position, one past the last output that starts before it."""
+    """For each screen position, one past the last output that starts before it."""
 
 
 def area_axis(low: int, high: int, outputs: int, screen: int) -> Axis:
@@ -43,7 +43,7 @@ def area_axis(low: int, high: int, outputs: int, screen: int) -> Axis:
 
 
 class RenderContext(NamedTuple):
-    """All that painting needs besides the scene, with scratch space."""
+    """The sprites, resizing tables and scratch space that painting needs."""
 
     sprites: Sprites
     rows: Axis
@@ -70,7 +70,7 @@ def make_context(config: EnvConfig, subtracted: np.ndarray) -> RenderContext:
 
 @inlined
 def touched(axis: Axis, start: int, length: int) -> tuple[int, int]:
-    """The range of outputs that a stretch of the screen shows in."""
+    """Returns the range of outputs that a stretch of the screen contributes to."""
     screen = len(axis.first_touched) - 1
     low, high = min(max(start, 0), screen), min(max(start + length, 0), screen)
     return axis.first_touched[low], axis.last_touched[high]
@@ -125,7 +125,7 @@ def window_behind(
 def shrink(
     context: RenderContext, picture: np.ndarray, rows: tuple[int, int], columns: tuple[int, int]
 ) -> None:
-    """Averages the easel's canvas down into this rectangle of the picture."""
+    """Averages the render context's canvas down into this rectangle of the picture."""
     _, down, across, subtracted, _, canvas, line = context
     top, left, _, width = window_behind(context, rows, columns)
     for row in range(rows[0], rows[1]):

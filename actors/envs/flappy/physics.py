@@ -1,4 +1,4 @@
-"""The game's rules and its lidar, compiled. Operations are in the game's order, so floats agree."""
+"""The game's physics and lidar, compiled. Operations keep the game's order, so floats agree."""
 
 import numpy as np
 
@@ -25,23 +25,23 @@ GAME = np.dtype(
         ("velocity", "i8"),
         ("rotation", "i8"),
         ("score", "i8"),
-        ("frames", "i8"),  # in this episode
-        ("earlier_frames", "i8"),  # a reset restarts neither the ground's scroll...
-        ("earlier_wingbeats", "i8"),  # ...nor the wing cycle
+        ("frames", "i8"),  # counted from the start of this episode
+        ("earlier_frames", "i8"),  # the ground's scroll continues across resets
+        ("earlier_wingbeats", "i8"),  # the wing cycle continues across resets
         ("gaps_used", "i8"),
         ("playing", "?"),
     ],
     align=True,
 )
 FRAMES_PER_WINGBEAT = 3
-# A decision can take one gap and the reset after it three.
+# A decision can use one pre-drawn gap, and the reset after it uses one per pipe.
 SPARE_GAPS = 1 + PIPES
 
 
 NOSE_X = rules.BIRD_X + rules.BIRD_WIDTH
 GROUND = (0, int(GROUND_Y), rules.GROUND_WIDTH - 1, int(GROUND_Y) + rules.GROUND_HEIGHT - 1)
 
-# Where a ray points, from the bird's steepest climb to its dive.
+# These cover every direction that a ray can take, from the steepest climb to a dive.
 _ANGLES = np.radians(np.arange(-90 - rules.MAX_DRAWN_ROTATION, RAYS - 90 - rules.MIN_ROTATION))
 _ACROSS, _DOWN = RAY_REACH * np.cos(_ANGLES), RAY_REACH * np.sin(_ANGLES)
 
@@ -58,7 +58,7 @@ def _draw_gap(game: np.void, gaps: np.ndarray, index: int) -> int:
 def reset(
     games: np.ndarray, gaps: np.ndarray, indices: np.ndarray, pipe_gap: int, rays: np.ndarray | None
 ) -> bool:
-    """Returns whether some game is running out of gaps."""
+    """Resets these games. Returns whether any game is running out of pre-drawn gaps."""
     short_of_gaps = False
     for index in indices:
         game = games[index]
@@ -88,7 +88,7 @@ def _fly(game: np.void, flap: bool) -> None:
 
 @compiled
 def clearance(bird_y: float, pipe_x: float, gap_top: int, gap_bottom: int) -> int:
-    """How far the hit box could grow on every side before it met this pipe; below 0 is a hit."""
+    """Returns how far the hit box could grow before it met this pipe; below 0 is a hit."""
     x, y = int(pipe_x), int(bird_y)
     beside = max(x - BIRD_X - BIRD_WIDTH, BIRD_X - x - PIPE_WIDTH)
     return max(beside, min(y - gap_top, gap_bottom - y - BIRD_HEIGHT))
@@ -105,19 +105,19 @@ def step(
     counts: np.ndarray,
     endings: np.ndarray,
 ) -> bool:
-    """Plays one decision in each game. Returns whether some game is running out of gaps.
+    """Plays one decision in each game. Returns whether any is running out of pre-drawn gaps.
 
-    `rays` has a row for each game, or is None, and then their code is not even compiled.
+    `rays` has a row for each game. If it is None, numba does not compile the lidar code.
     """
     frame_skip, flap_frames, pipe_gap, score_limit, frame_limit = settings
     short_of_gaps = False
     for index in range(len(games)):
         game = games[index]
-        total, frames, pipes, died, cut_off = 0.0, 0, 0, False, False
+        total, frames, pipes, terminated, truncated = 0.0, 0, 0, False, False
         nearest = FAR
         while game["playing"] and frames < frame_skip:
             _fly(game, (actions[index] == 1) & (frames < flap_frames))
-            died = game["y"] + BIRD_HEIGHT >= rules.GROUND_Y - 1
+            terminated = game["y"] + BIRD_HEIGHT >= rules.GROUND_Y - 1
             scored = False
             for pipe in range(PIPES):
                 middle = game["pipe_x"][pipe] + PIPE_WIDTH / 2
@@ -129,7 +129,7 @@ def step(
                     game["gap_top"][pipe] = _draw_gap(game, gaps, index)
                 x, top = game["pipe_x"][pipe], game["gap_top"][pipe]
                 nearest = min(nearest, clearance(game["y"], x, top, top + pipe_gap))
-            died |= nearest < 0
+            terminated |= nearest < 0
 
             reward = rules.ALIVE_REWARD
             if rays is not None:
@@ -137,16 +137,16 @@ def step(
                 reward = rules.CLOSENESS_REWARD if rays[index].min() < rules.TOO_CLOSE else reward
             reward = rules.PIPE_REWARD if scored else reward
             reward = rules.CEILING_REWARD if game["y"] < 0 else reward
-            total += rules.DEATH_REWARD if died else reward
+            total += rules.DEATH_REWARD if terminated else reward
             frames += 1
             pipes += scored
             game["frames"] += 1
             game["score"] += scored
-            cut_off = (game["score"] >= score_limit) | (game["frames"] >= frame_limit)
-            game["playing"] = not (died | cut_off)
+            truncated = (game["score"] >= score_limit) | (game["frames"] >= frame_limit)
+            game["playing"] = not (terminated | truncated)
         rewards[index] = total
         counts[0, index], counts[1, index], counts[2, index] = frames, pipes, nearest
-        endings[0, index], endings[1, index] = died, cut_off
+        endings[0, index], endings[1, index] = terminated, truncated
         short_of_gaps |= game["gaps_used"] + SPARE_GAPS > gaps.shape[1]
     return short_of_gaps
 
@@ -170,7 +170,7 @@ def observe(games: np.ndarray, indices: np.ndarray, pipe_gap: int, states: np.nd
 
 @compiled
 def _entry(box: tuple[int, int, int, int], x: int, y: int, end_x: int, end_y: int) -> tuple:
-    """Whether a line meets the box, and where: its start moves from edge to edge, truncated."""
+    """Returns whether and where a line enters the box, clipping it edge by edge in integers."""
     left, top, right, bottom = box
     while True:
         beside = max(x, end_x) < left or min(x, end_x) > right
@@ -188,10 +188,10 @@ def _entry(box: tuple[int, int, int, int], x: int, y: int, end_x: int, end_y: in
 
 @compiled
 def cast_rays(game: np.void, pipe_gap: int, lengths: np.ndarray) -> None:
-    """Writes each ray's length in pixels. The leftmost pipe that it meets counts, or the ground."""
+    """Writes each ray's length in pixels, to the leftmost pipe it meets or else the ground."""
     nose_y = game["y"] + rules.BIRD_HEIGHT / 2
     first_angle = rules.MAX_DRAWN_ROTATION - min(game["rotation"], rules.MAX_DRAWN_ROTATION)
-    leftmost = game["pipe_x"].argmin()  # the others follow in a ring
+    leftmost = game["pipe_x"].argmin()  # the other pipes follow in cyclic order
     for ray in range(RAYS):
         x, y = _ACROSS[first_angle + ray] + NOSE_X, _DOWN[first_angle + ray] + nose_y
         line = NOSE_X, int(nose_y), int(x), int(y)

@@ -11,7 +11,7 @@ from actors.envs.flappy import rules
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 from common.plugins import require_game
 
-BIRD_SIDE = 42  # holds the bird at any angle
+BIRD_SIDE = 42  # a square of this side holds the bird at any angle
 EMPTY_BACKGROUND = 200
 
 cv2.setNumThreads(1)  # each worker has one core
@@ -23,7 +23,7 @@ class Sprites(NamedTuple):
     upper_pipe: np.ndarray
     lower_pipe: np.ndarray
     birds: np.ndarray
-    """By wing position, then by rotation in steps from the lowest."""
+    """Indexed by wing position, then by rotation in steps from the lowest."""
 
 
 def load_surfaces(config: EnvConfig) -> dict[str, Any]:
@@ -45,10 +45,10 @@ def _packed(rgb: np.ndarray) -> np.ndarray:
 
 @cache
 def load_sprites(config: EnvConfig, in_color: bool = False) -> Sprites:
-    """A pixel is a gray level, or in colour 0xRRGGBB."""
+    """Each pixel is a gray level, or 0xRRGGBB if `in_color`, or -1 if transparent."""
 
     def pixels(surface: pygame.Surface, size: tuple[int, int] | None = None) -> np.ndarray:
-        """Lets pygame draw the sprite on black and on white: where those differ, it is clear."""
+        """Draws the sprite on black and on white; it is transparent where the two differ."""
         drawn = []
         for color in ("black", "white"):
             canvas = pygame.Surface(size or surface.get_size())

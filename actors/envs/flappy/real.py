@@ -33,7 +33,7 @@ def make_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
 
 
 def peek_at_screen(env: gymnasium.Env, config: EnvConfig) -> np.ndarray:
-    """`env.render()`, several times as fast: the game draws only the crop, and nothing is copied.
+    """A faster `env.render()`, in which the game draws only the crop and nothing is copied.
 
     The array must be dropped before the next call, since it locks the game's surface.
     """
@@ -45,13 +45,13 @@ def peek_at_screen(env: gymnasium.Env, config: EnvConfig) -> np.ndarray:
 
 
 def peek_at_values(env: gymnasium.Env) -> np.ndarray:
-    """The 12 values of a game that shows its rays instead. The agent never sees them."""
+    """Returns the 12 state values of a lidar game. The agent never sees them."""
     game: Any = env.unwrapped
     return game._get_observation_features()[0]
 
 
 def _least_clearance(values: np.ndarray) -> int:
-    """From the game's 12 values. Only its first two pipes can be near the bird."""
+    """Takes the game's 12 values, of which only the first two pipes can be near the bird."""
     state, least = values.tolist(), FAR
     y = round(state[9] * SCREEN_HEIGHT, 6)
     for x, top, bottom in (state[:3], state[3:6]):
@@ -68,20 +68,21 @@ class RealFlappy(GymVectorEnv):
         self._config = config
         self._scores = [0] * len(seeds)
 
-    def reset(self, games: np.ndarray) -> np.ndarray:
-        for game in games:
-            self._scores[game] = 0
-        return super().reset(games)
+    def reset(self, indices: np.ndarray) -> np.ndarray:
+        for index in indices:
+            self._scores[index] = 0
+        return super().reset(indices)
 
-    def _points_and_clearance(self, game: int, values: np.ndarray, info: dict) -> tuple[int, int]:
+    def _points_and_clearance(self, index: int, values: np.ndarray, info: dict) -> tuple[int, int]:
         if self._config.casts_rays:
-            values = peek_at_values(self._envs[game])
-        before, self._scores[game] = self._scores[game], info["score"]
+            values = peek_at_values(self._envs[index])
+        before, self._scores[index] = self._scores[index], info["score"]
         return info["score"] - before, _least_clearance(values)
 
-    def _observe(self, game: int, values: np.ndarray) -> None:
-        seen = self._screen(self._envs[game]) if self._config.observation == "pixels" else values
-        super()._observe(game, seen)
+    def _observe(self, index: int, observation: np.ndarray) -> None:
+        if self._config.observation == "pixels":
+            observation = self._screen(self._envs[index])
+        super()._observe(index, observation)
 
     def _screen(self, env: gymnasium.Env) -> np.ndarray:
         return peek_at_screen(env, self._config)

@@ -1,4 +1,4 @@
-"""Draws simulated games straight at the network's size.
+"""Draws simulated games directly at the network's input size.
 
 A picture is the empty scene, plus a ready-made strip for each pipe. Only the few pixels around
 the bird and along the horizon, where sprites can overlap, are painted anew each time.
@@ -27,7 +27,7 @@ from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
 NO_BIRD_Y = -SCREEN_HEIGHT
 
-# The shares of gray that OpenCV uses, out of 2**15.
+# These are OpenCV's weights for converting to gray, out of 2**15.
 RED, GREEN, BLUE = np.array([9798, 19235, 3735], np.int32)
 
 
@@ -50,10 +50,8 @@ class Renderer:
 
 @compiled
 def _prepare(context: RenderContext, scenes: np.ndarray, strips: np.ndarray) -> None:
-    rows, all_columns = (
-        touched(context.rows, 0, SCREEN_HEIGHT),
-        touched(context.columns, 0, SCREEN_WIDTH),
-    )
+    rows = touched(context.rows, 0, SCREEN_HEIGHT)
+    all_columns = touched(context.columns, 0, SCREEN_WIDTH)
     bird, no_bird_y = context.sprites.birds[0, 0], np.int64(NO_BIRD_Y)
     pipe_x, gap_top = np.full(1, float(SCREEN_WIDTH)), np.zeros(1, np.int64)
     for phase in range(GROUND_PHASES):
@@ -108,7 +106,7 @@ def _draw(
 
 
 class MaxRenderer:
-    """Draws the maximum of two screens. It is taken in colour, so both are drawn whole."""
+    """Draws the maximum of two screens. That is taken in colour, so both are drawn in full."""
 
     def __init__(self, config: EnvConfig, games: int) -> None:
         self._preprocessor = ScreenPreprocessor(config)
@@ -116,11 +114,11 @@ class MaxRenderer:
         self._sprites = load_sprites(config, in_color=True)
         self._screens = np.empty((2, SCREEN_HEIGHT, SCREEN_WIDTH), np.int32)
         self._pairs = np.zeros((games, 2), physics.GAME)
-        """Each game at its previous decision, and at its latest."""
+        """Each game's state at its previous decision and at its latest."""
 
     def draw(self, games: np.ndarray, indices: np.ndarray) -> np.ndarray:
         latest, pairs = games[indices], self._pairs[indices]
-        moved = latest["frames"] != pairs["frames"][:, 1]  # one that has ended stands still
+        moved = latest["frames"] != pairs["frames"][:, 1]  # an ended game does not advance
         pairs[moved, 0], pairs[:, 1] = pairs[moved, 1], latest
         new = latest["frames"] == 0
         pairs[new, 0] = latest[new]
@@ -143,11 +141,8 @@ def _draw_maxima(
     for number in range(len(pairs)):
         for moment in range(2):
             game = pairs[number, moment]
-            xs, tops, ground_x = (
-                game["pipe_x"],
-                game["gap_top"],
-                -rules.PIPE_SPEED * ground_phase(game),
-            )
+            xs, tops = game["pipe_x"], game["gap_top"]
+            ground_x = -rules.PIPE_SPEED * ground_phase(game)
             bird, y = bird_sprite(sprites, game), int(game["y"])
             compose(screens[moment], window, sprites, gap, xs, tops, ground_x, bird, y)
         for row in range(window[2]):

@@ -1,4 +1,4 @@
-"""The measures of flappy-bird-gymnasium 0.4.0, in pixels and frames, with y pointing down."""
+"""The constants of flappy-bird-gymnasium 0.4.0, in pixels and frames, with y pointing down."""
 
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
@@ -8,7 +8,7 @@ GROUND_WIDTH, GROUND_HEIGHT, GROUND_PERIOD = 336, 112, 48
 BIRD_X, BIRD_START_Y = 57, 244
 BIRD_WIDTH, BIRD_HEIGHT = 34, 24
 FLAP_VELOCITY, MAX_VELOCITY = -9, 10
-FLAP_CEILING = -48  # a flap from here up is ignored
+FLAP_CEILING = -48  # a flap at or above this height is ignored
 FLAP_ROTATION, MIN_ROTATION, ROTATION_STEP = 45, -90, 3
 MAX_DRAWN_ROTATION = 20
 WING_CYCLE = (0, 1, 2, 1)
@@ -20,7 +20,7 @@ PIPE_REENTRY_X = SCREEN_WIDTH + PIPE_WIDTH + SCREEN_WIDTH * 0.2
 GAP_HEIGHTS, HIGHEST_GAP_TOP, GAP_STEP = 8, 100, 10
 
 RAYS, RAY_REACH = 180, 196
-TOO_CLOSE, CLOSENESS_REWARD = 32, -0.5  # a shorter ray costs this, in a game that casts them
+TOO_CLOSE, CLOSENESS_REWARD = 32, -0.5  # with lidar on, a shorter ray earns this reward
 
 ALIVE_REWARD, PIPE_REWARD, CEILING_REWARD, DEATH_REWARD = 0.1, 1.0, -0.5, -1.0
 

@@ -1,4 +1,4 @@
-"""How Flappy Bird is scored: in pipes per death, which a bird that never dies cannot stall."""
+"""Flappy Bird's metric, pipes per death, and evaluation rules that end even if no bird dies."""
 
 from dataclasses import dataclass
 from math import ceil, inf
@@ -11,10 +11,10 @@ from common.metrics import TAIL, Count, Interval, MeanReward, Metric
 from common.text import counted
 
 OPENING_PIPES = 50
-"""An episode's first pipes are safer or riskier than the rest. After these the risk has settled."""
+"""The number of pipes at an episode's start whose risk differs from that of later ones."""
 FAIR_DEPTH = 4 * OPENING_PIPES
-"""Play may be cut short and scored once it has so many pipes for each episode under way."""
-HOPELESS_DEATHS = 3  # beyond the best agent's; so many still give the curve a rough figure
+"""A round may end early once it has this many pipes for each episode under way."""
+HOPELESS_DEATHS = 3  # a round may end at this many deaths more than the best agent had
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,17 @@ class PipesPerDeath(Metric):
 
     @classmethod
     def measure(cls, episodes: np.ndarray, terminated: np.ndarray) -> tuple[Self, Interval]:
-        """All pipes and all deaths as they were counted, with an interval that allows for cuts."""
+        """Returns the raw pipes and deaths, with an interval that allows for truncation."""
         scores = episodes["score"]
         interval = interval_of_episodes(scores[terminated], scores[~terminated])
         return cls(int(scores.sum()), int(terminated.sum())), interval
 
     @classmethod
     def estimate(cls, ended: np.ndarray, unfinished: np.ndarray) -> Self:
-        """From the scores of episodes that ended in a death, and of those that were cut short.
+        """Takes the scores of episodes that ended in a death, and of those that were cut short.
 
         An episode that is cut short has flown all of its opening, but only part of the rest. So
-        the openings are thinned, to as many as one bird would have flown in the same later pipes.
+        openings are weighted down to the number that whole episodes would have had.
         """
         scores = np.concatenate([ended, unfinished])
         if not len(unfinished):
@@ -55,23 +55,23 @@ class PipesPerDeath(Metric):
         opening = opening_length(unfinished)
         early_pipes, late_deaths = np.minimum(scores, opening).sum(), int((ended >= opening).sum())
         kept = (late_deaths + 1) / (late_deaths + len(unfinished))
-        # Rounded up, so that a bird that has died is never said to have had no death.
+        # Rounding up ensures that a bird that has died is never reported with no deaths.
         deaths = late_deaths + ceil(kept * (len(ended) - late_deaths))
         return cls(round(scores.sum() - (1 - kept) * early_pipes), deaths)
 
     @property
     def value(self) -> float:
-        """With no death, all its pipes: anything less would rank it below a bird that died once."""
+        """No deaths counts as one, so that the bird never ranks below one that died once."""
         return self.pipes / max(self.deaths, 1)
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """Fewer deaths in the same pipes is always higher."""
+        """Ties in value go to the result with fewer deaths."""
         return self.value, -self.deaths
 
     @property
     def interval(self) -> Interval:
-        """At 95%, from the Clopper-Pearson interval of the chance of passing a pipe."""
+        """The 95% interval, from the Clopper-Pearson interval of the chance to pass a pipe."""
         from scipy.special import betaincinv
 
         pipes, deaths = self.pipes, self.deaths
@@ -81,7 +81,7 @@ class PipesPerDeath(Metric):
         return _odds(float(least)), _odds(float(most))
 
     def is_worse_than(self, other: Self, level: float = 0.05) -> bool:
-        """A one-sided binomial test of how the deaths are split between the two."""
+        """Runs a one-sided binomial test on how the deaths are split between the two."""
         from scipy.special import betainc
 
         tries, other_tries = self.pipes + self.deaths, other.pipes + other.deaths
@@ -143,19 +143,19 @@ class FlappyEvalRules(EvalRules):
 
 
 def games_for(pipes: int, deaths: int, most: int) -> int:
-    """How many games a round with these limits can use, and still take each of them far enough."""
+    """Returns how many games a round can use while each still flies FAIR_DEPTH pipes."""
     return max(1, min(most, deaths, pipes // FAIR_DEPTH))
 
 
 def opening_length(unfinished: np.ndarray) -> int:
-    """Shorter than usual where the episodes were cut short sooner."""
+    """Returns OPENING_PIPES, or fewer if the episodes were cut short sooner."""
     return min(OPENING_PIPES, int(np.median(unfinished)))
 
 
 def interval_of_episodes(ended: np.ndarray, unfinished: np.ndarray) -> Interval:
-    """For all pipes divided by all deaths, however early the episodes were cut short.
+    """Returns an interval for pipes per death, however early the episodes were cut short.
 
-    It spans the interval of those counts, and that of `Skill.estimate`.
+    It spans the interval of the raw counts and that of `PipesPerDeath.estimate`.
     """
     scores = np.concatenate([ended, unfinished])
     lows, highs = zip(
@@ -164,7 +164,7 @@ def interval_of_episodes(ended: np.ndarray, unfinished: np.ndarray) -> Interval:
         strict=True,
     )
     if len(unfinished) and not (ended >= opening_length(unfinished)).any():
-        # Nothing shows how long a bird lasts after its opening. Each has at least its score.
+        # No bird died after its opening, so there is no upper end; the scores give a lower one.
         return max(min(lows), min(MeanReward.of(scores).interval[0], lows[0])), inf
     return min(lows), max(highs)
 

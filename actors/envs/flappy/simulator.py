@@ -21,7 +21,7 @@ class SimulatedFlappy:
         self._config = config
         self._state_dtype = state_dtype
         self._games = np.zeros(len(seeds), physics.GAME)
-        self._everyone = np.arange(len(seeds))
+        self._all_games = np.arange(len(seeds))
         self._rays = np.zeros((len(seeds), RAYS)) if config.casts_rays else None
         self._settings = (
             config.frame_skip,
@@ -30,7 +30,7 @@ class SimulatedFlappy:
             config.score_limit or NO_LIMIT,
             config.frame_limit or NO_LIMIT,
         )
-        # The same generator as Gymnasium's. It gives the same numbers in bulk as one at a time.
+        # This is Gymnasium's generator, and it gives the same numbers in bulk as one at a time.
         self._generators = [np.random.default_rng(seed) for seed in seeds]
         self._gaps = np.zeros((len(seeds), GAPS_DRAWN_AHEAD), np.int8)
         self._games["gaps_used"] = GAPS_DRAWN_AHEAD
@@ -45,10 +45,10 @@ class SimulatedFlappy:
     def __len__(self) -> int:
         return len(self._games)
 
-    def reset(self, games: np.ndarray) -> np.ndarray:
-        if physics.reset(self._games, self._gaps, games, self._config.pipe_gap, self._rays):
+    def reset(self, indices: np.ndarray) -> np.ndarray:
+        if physics.reset(self._games, self._gaps, indices, self._config.pipe_gap, self._rays):
             self._draw_gaps()
-        return self._observe(games)
+        return self._observe(indices)
 
     def step(self, actions: np.ndarray) -> StepResult:
         size = len(self._games)
@@ -59,21 +59,21 @@ class SimulatedFlappy:
         results = self._rays, rewards, counts, endings
         if physics.step(self._games, self._gaps, actions, self._settings, *results):
             self._draw_gaps()
-        observations = self._observe(self._everyone)
+        observations = self._observe(self._all_games)
         return StepResult(
             observations, rewards, counts[0], counts[1], endings[0], endings[1], counts[2]
         )
 
     def close(self) -> None:
-        """It holds nothing but memory."""
+        """Does nothing, since the simulator holds only memory."""
 
-    def _observe(self, games: np.ndarray) -> np.ndarray:
+    def _observe(self, indices: np.ndarray) -> np.ndarray:
         if self._config.observation == "pixels":
-            return self._renderer.draw(self._games, games)
+            return self._renderer.draw(self._games, indices)
         if self._rays is not None:
-            return (self._rays[games] / RAY_REACH).astype(self._state_dtype)
-        states: np.ndarray = np.empty((len(games), 12), self._state_dtype)
-        physics.observe(self._games, games, self._config.pipe_gap, states)
+            return (self._rays[indices] / RAY_REACH).astype(self._state_dtype)
+        states: np.ndarray = np.empty((len(indices), 12), self._state_dtype)
+        physics.observe(self._games, indices, self._config.pipe_gap, states)
         return five_values(states) if self._config.observation == "state5" else states
 
     def _draw_gaps(self) -> None:

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     import gymnasium
 
 SCORED_SECONDS, SCORED_EPISODES, SCORED_PIPES = 60, 10, 1000
-REAL_SCREEN_BYTES = 1_500_000  # of one real game that draws, with its sprites
+REAL_SCREEN_BYTES = 1_500_000  # the memory of one real game that renders, with its sprites
 
-# The (centre, scale) that spreads each value over about -2 to 2 in ordinary flight.
+# Each (centre, scale) pair spreads a value over about -2 to 2 in ordinary flight.
 _PIPE = {"x": (0.5, 4.0), "gap top": (0.26, 12.0), "gap bottom": (0.46, 12.0)}
 _BIRD = {"bird y": (0.35, 12.0), "velocity": (0.0, 2.0)}
 VALUES = {
@@ -47,8 +47,8 @@ class FlappyTask(Task):
     def spec(self, explore: ExploreConfig) -> Spec:
         config, flap_chance = self.config, explore.flap_chance
         if self.sees_screen or not config.simulated:
-            check_game_is_installed()  # now, and not in a worker that has taken seconds to start
-        if flap_chance is None:  # about level flight; a fair coin pins the bird to the ceiling
+            check_game_is_installed()  # fail here, not in a worker that takes seconds to start
+        if flap_chance is None:  # aim for level flight; 0.5 would pin the bird to the ceiling
             flap_chance = 0.055 * config.frame_skip
         random_policy = (1 - flap_chance, flap_chance)
         if self.sees_screen:
@@ -114,17 +114,15 @@ class FlappyTask(Task):
 
     @property
     def scoring_envs(self) -> int:
-        """Enough to share a forward pass, and few enough that each real game gets far."""
+        """Uses enough games to share a forward pass, but few enough that each gets far."""
         return 64 if self.config.simulated else 8
 
     # Showing.
 
     @property
     def title(self) -> str:
-        game, gap = (
-            "the simulator" if self.config.simulated else "the real game",
-            self.config.pipe_gap,
-        )
+        game = "the simulator" if self.config.simulated else "the real game"
+        gap = self.config.pipe_gap
         return game if gap == EnvConfig().pipe_gap else f"{game} with a gap of {gap}"
 
     @property
@@ -160,7 +158,7 @@ class FlappyTask(Task):
             value_names=list(VALUES.get(self.config.observation, ())),
             as_rays=self.config.observation == "lidar",
             picture_size=(bottom - top, right - left),
-            brightness=2 if self.config.subtract_background else 1,  # a difference is faint
+            brightness=2 if self.config.subtract_background else 1,  # differences are faint
         )
 
     def score_digits(self) -> Sequence[Any]:
