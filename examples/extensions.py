@@ -1,4 +1,4 @@
-"""A network, a target, a head and an environment of one's own. docs/extending.md shows how to use them."""
+"""Your own network, target, head and environment. docs/extending.md shows how to use them."""
 
 from math import prod
 

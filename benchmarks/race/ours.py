@@ -53,7 +53,8 @@ def _score(entry: Entry, run_dir: Path, first_step_at: float) -> dict[str, Any]:
         final = pool.submit(_fly_best, run_dir, entry.seconds, "simulator")
         real = pool.submit(_fly_best, run_dir, entry.seconds, "real")
         points = pool.map(_score_checkpoint, [folder.path for folder in folders], times)
-        return {"points": list(points), "final": final.result(), "real": real.result()}
+        skills = {"final": final.result().stored(), "real": real.result().stored()}
+        return {"points": list(points)} | skills
 
 
 def _score_checkpoint(path: str, seconds: float) -> Point:
