@@ -1,1 +1,1 @@
-"""Runs the other packages: the command line, the driver, Ray and monitoring."""
+"""Runs the actors, replay and learner: the command line, driver, runtimes and tools."""

@@ -58,7 +58,7 @@ def train_on_cluster(settings: Layer, *, run_dir: str, resume: str | None = None
 
 
 def status(run: str, *, address: str | None = None) -> Status:
-    """`address` is Ray's dashboard, for a run on a cluster."""
+    """Returns a run's status. For a run on a cluster, `address` is the Ray dashboard's URL."""
     return _ask_driver(run, address, actors=None)
 
 
@@ -134,7 +134,7 @@ def export(
     decisions: int = CHECKED_DECISIONS,
     on_progress: OnProgress = _ignore,
 ) -> Export:
-    """Writes the agent as ONNX, if onnxruntime agrees with it on so many decisions of real play."""
+    """Writes the agent as ONNX if onnxruntime agrees with it on `decisions` real decisions."""
     from common.plugins import require
     from common.storage import output_path
 
@@ -163,7 +163,7 @@ def plot(
     follow: bool = False,
     on_progress: OnProgress = _ignore,
 ) -> None:
-    """Draws the runs' curves, or exports them. With `follow`, it renews them while they train."""
+    """Draws or exports the runs' curves. With `follow`, it repeats while they train."""
     from common.storage import Folder
     from deploy.tools.plots.plotter import Plotter, unused_figure_name
 
@@ -195,7 +195,7 @@ def sweep(
     from deploy.tools.sweeps.launch import preview, run_sweep
 
     trials = design(sweep_file)
-    # Panels that do not suit the trials are refused now, and not after the last one.
+    # This refuses unsuitable panels before the trials run, rather than after the last one.
     choose_panels(sweep_file.plotting.panels, 1, [trial.variant.config for trial in trials])
     options = SweepOptions(run_dir or str(RUNS / Path(file).stem), cluster, parallel, gpu_share)
     options.require_memory(trials)
@@ -209,7 +209,7 @@ def _load_agent(run: str) -> Agent:
     from actors.agent import load_agent
     from deploy.runtime.process import use_threads
 
-    use_threads(1)  # one decision at a time is too little work to share
+    use_threads(1)  # A batch of one observation is too small to split across threads.
     return load_agent(run)
 
 

@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(argv)
         _require_current_directory()
         return vars(arguments).pop("command").run(arguments)
-    except BrokenPipeError:  # as after `| head`; the shell's code for that
+    except BrokenPipeError:  # This happens after `| head`; 141 is the shell's code for SIGPIPE.
         return 141
     except (FlapxError, OSError) as error:
         print(f"flapx: {error}", file=sys.stderr)
@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _escape(error: Any) -> tuple[str | bytes, int]:
-    """A path's bytes go out as they came in. Other letters that the locale lacks are spelt out."""
+    """Writes a path's undecodable bytes unchanged, and escapes characters the locale lacks."""
     try:
         return codecs.lookup_error("surrogateescape")(error)
     except UnicodeError:
@@ -69,7 +69,7 @@ def _escape(error: Any) -> tuple[str | bytes, int]:
 
 
 def _flush_output() -> None:
-    """Or Python would complain at exit about a pipe whose reader has gone."""
+    """Flushes early, so that Python does not complain at exit about a closed pipe."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

@@ -1,4 +1,4 @@
-"""Command-line parsing, with a flag for every setting."""
+"""The argument parser, arguments and progress spinner that the commands share."""
 
 import argparse
 import difflib
@@ -15,21 +15,21 @@ from common import layers, settings
 from common.errors import InputError
 
 INTERRUPTED = 143
-"""The exit code of a job that was stopped. It must fail, or nothing would retry it."""
+"""A stopped job exits with this code, because only a failed job is retried."""
 
 
 class Parser(argparse.ArgumentParser):
-    """Reports a mistake in one line, and never guesses what half a flag means."""
+    """A parser that reports mistakes in one line and rejects abbreviated flags."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # or -1e-3 would be a flag
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # Read -1e-3 as a number.
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """A command's own parser is called here, and it knows the flags to suggest."""
+        """Rejects unknown flags here, where the subcommand's parser can suggest one of its own."""
         arguments, unknown = super().parse_known_args(args, namespace)
         if not unknown:
             return arguments, unknown
@@ -43,14 +43,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def place(text: str) -> str:
-    """A path or an address."""
-    if not text:  # likely an unset shell variable, so do not guess
+    """The argument type for a path or URL, which must not be empty."""
+    if not text:  # This is probably an unset shell variable, so no default is assumed.
         raise argparse.ArgumentTypeError("its value is empty")
     return text
 
 
 def bounded(kind: type, low: float, high: float) -> Callable[[str], Any]:
-    def number(text: str) -> Any:  # argparse names it in "invalid number value"
+    def number(text: str) -> Any:  # argparse shows this name in "invalid number value".
         if not low <= (value := float(text)) <= high:
             raise argparse.ArgumentTypeError(f"must be from {low:,} to {high:,} (got {text})")
         if kind(value) != value:
@@ -92,13 +92,13 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
             metavar="|".join(layers.preset_names()) if name == "preset" else _metavar(field),
             help=f"{field.description}{default}".replace("%", "%%"),
         )
-        if "_" in name:  # as it is spelt in a file
+        if "_" in name:  # Also accept the spelling that config files use.
             hidden = argparse.SUPPRESS
             parser.add_argument(f"--{name}", dest=name, default=hidden, help=hidden)
 
 
 def given_settings(arguments: argparse.Namespace) -> layers.Layer:
-    """What the user's file and flags say, without the preset."""
+    """Returns the settings from the user's file and flags, without the preset's."""
     names = dict(settings.setting_fields())
     flags = {name: value for name, value in vars(arguments).items() if name in names}
     from_file = settings.read_file(Path(arguments.config)) if arguments.config is not None else {}
@@ -128,16 +128,16 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 
 
 def keywords(arguments: argparse.Namespace, *without: str) -> dict[str, Any]:
-    """The arguments by name, which are those of the command's function in `deploy.api`."""
+    """Returns the arguments as keywords for the command's function in `deploy.api`."""
     return {name: value for name, value in vars(arguments).items() if name not in without}
 
 
 @contextmanager
 def spinner(text: str, hint: str = "") -> Iterator[Callable[[str], None]]:
-    """Shows progress on one line of the terminal. Gives a function that changes the text."""
+    """Shows progress on one line of the terminal, and yields a function that sets the text."""
     from rich.console import Console
     from rich.text import Text
 
-    # Bound to the stream itself, so that it spins on while a library's output is redirected.
+    # Binding the stream keeps the spinner visible while a library's output is redirected.
     with Console(file=sys.stderr).status(text) as status:
         yield lambda line: status.update(Text(line + hint))

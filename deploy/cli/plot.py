@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _say(line: str) -> None:
-    with suppress(BrokenPipeError):  # the other files are still wanted
+    with suppress(BrokenPipeError):  # A closed pipe must not stop the other files being written.
         print(line, file=sys.stderr if line.startswith("warning") else sys.stdout, flush=True)
 
 

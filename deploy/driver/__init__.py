@@ -1,1 +1,1 @@
-"""The driver: it plans a run, starts it, and saves and reports while it trains. See launch.py."""
+"""The driver plans a run, starts it, and saves and reports as it trains. Start at launch.py."""

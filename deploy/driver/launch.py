@@ -1,4 +1,4 @@
-"""Takes a run from its plan to its closing summary."""
+"""Sets up a planned run, hands it to the driver, and prints the opening and closing text."""
 
 import logging
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ log = logging.getLogger("flapx")
 
 
 def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> bool:
-    """Returns whether the run has reached its budget. By default, signals stop it."""
+    """Trains, and returns whether the budget was reached. Without `stop`, signals stop it."""
     spec = env_spec(plan.config)
     plugins.require_importable(plan.config.own_code)
     with ExitStack() as stack:
@@ -47,13 +47,13 @@ def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> boo
         enter(_logging_to(log_file))
 
         if plan.resume is None:
-            run_info.require_no_run(run)  # again, now that no one else can take it
+            run_info.require_no_run(run)  # Check again, since the lease rules out a race.
         else:
             _require_checkpoints_kept(run)
         resumed = (
             checkpoints.load(run, plan.resume, config) if plan.resume else checkpoints.Resumed()
         )
-        if resumed.learner is not None:  # a misfit is refused before the run is changed
+        if resumed.learner is not None:  # Refuse mismatched weights before changing the run.
             QNetwork(config, spec).load_state_dict(resumed.learner["online"])
         progress = Progress(resumed)
         stored = run_info.with_new_start(run, plan.config, plan.scaled_to, lease.start, plan.resume)
@@ -101,7 +101,7 @@ def _changes_settings(new: run_info.RunInfo, old: run_info.RunInfo) -> bool:
 
 
 def _require_checkpoints_kept(run: Folder) -> None:
-    """Starting from the beginning would replace the history, the replay and the best agent."""
+    """Refuses a run that lost its checkpoints, since a fresh start would overwrite the rest."""
     had_one = run_info.last_status(run).get("checkpoint_saved_at") is not None
     if had_one and not checkpoint.committed(run, checkpoint.RESUMABLE):
         raise InputError(
@@ -135,7 +135,7 @@ def after_failure(run_dir: str, train: str) -> str:
 
 
 def conclusion(run_dir: str, config: Config, progress: Progress, flapx: str, train: str) -> str:
-    """Takes the commands with which the user calls flapx and trains."""
+    """Returns the closing summary. `flapx` and `train` are the commands to suggest."""
     counts, where, finished = progress.counts, quote(run_dir), progress.has_spent(config)
     lines = [
         f"\n{'Finished' if finished else 'Stopped'} after {clock_time(progress.seconds)} of "

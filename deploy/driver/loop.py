@@ -1,4 +1,4 @@
-"""The driver's loop: let the workers work, then show and save what they did."""
+"""The driver's loop, which advances the workers, then reports and saves their progress."""
 
 import logging
 import os
@@ -26,12 +26,13 @@ HISTORY_SECONDS = 1.0
 # The last evaluation may take the evaluator's share of the training time, within these limits.
 LEAST_EVALUATION_SECONDS, MOST_EVALUATION_SECONDS = 30, 300
 
-
 log = logging.getLogger("flapx")
 
 
 @dataclass
 class Driver:
+    """Runs one start of a run, from launching its workers to the final evaluation."""
+
     config: Config
     lease: Lease
     runtime: Runtime
@@ -65,14 +66,14 @@ class Driver:
     def _train_and_save(self) -> None:
         try:
             self.runtime.start(RunStartState(self.lease.start, self.progress, self.saver))
-            self._absorb([], active=False)  # or the time that starting took would count
+            self._absorb([], active=False)  # Start-up does not count as training time.
             self._train()
         except Diverged, LeaseLost:
             raise
         except Exception as error:
             self._absorb([], active=False)
             if not (isinstance(error, EnvHang) and self.stop.requested):
-                with suppress(FlapxError):  # keep what a sound learner holds
+                with suppress(FlapxError):  # Save the learner's state if it is still undamaged.
                     self._save_final()
                 raise
             log.warning("%s", error)
@@ -113,7 +114,7 @@ class Driver:
             raise FlapxError(f"could not save the final checkpoint: {error}{nothing}")
 
     def _evaluate_final_weights(self) -> None:
-        """It comes after saving, so whatever goes wrong here loses no training."""
+        """Runs after the final save, so that a failure here loses no training."""
 
         def refresh_and_ask_whether_to_stop() -> bool:
             self.reporter.refresh()
@@ -138,7 +139,7 @@ class Driver:
         return self.stop.requested
 
     def _save_and_exit(self, reason: str) -> None:
-        """On the watchdog's thread. The main one is stuck for good, so nothing can be raised."""
+        """Exits from the watchdog's thread, since the stuck main thread cannot raise an error."""
         try:
             if not self.reporter.saving:
                 self._absorb([], active=False)
@@ -154,10 +155,12 @@ class Driver:
 
 
 class RunStartState:
+    """The `StartState` that gives new workers the run's latest counts and saved state."""
+
     def __init__(self, start: int, progress: Progress, saver: Saver) -> None:
         self._progress = progress
         self._saver = saver
-        # Seeds depend on it, and a start that failed must not change those of the next.
+        # Seeds depend on the incarnation, so a start that saved nothing must not shift them.
         self._incarnations = count((1 if saver.learner_state is None else start) << 32)
 
     @property

@@ -1,4 +1,4 @@
-"""One kind of write, of which at most one is under way. A failure is told, and survived."""
+"""A recurring background save, one attempt at a time, whose failures are logged and retried."""
 
 import logging
 from collections.abc import Callable
@@ -17,15 +17,15 @@ class PeriodicTask:
     def __init__(
         self, name: str, executor: Executor, interval: float, overdue: float = OVERDUE_SECONDS
     ) -> None:
-        """An interval of 0 is never."""
+        """An `interval` of 0 means that the task is never due."""
         self.name = name
         self.failures = 0
         self.error: Exception | None = None
-        """Of the last try."""
+        """The last attempt's error, or None."""
         self._executor = executor
         self._interval = interval or float("inf")
         self._overdue = overdue
-        self._begun = self._heard = awake_time()
+        self._begun = self._overdue_from = awake_time()
         self._call: Future[None] | None = None
 
     @property
@@ -34,18 +34,18 @@ class PeriodicTask:
 
     def is_due(self) -> bool:
         now = awake_time()
-        if not self.idle and now - self._heard > self._overdue:
-            self._heard = now
+        if not self.idle and now - self._overdue_from > self._overdue:
+            self._overdue_from = now
             self._fail(TimeoutError(f"still not done after {now - self._begun:.0f} s"))
         pause = min(self._interval, RETRY_SECONDS) if self.error else self._interval
         return self.idle and now - self._begun >= pause
 
     def begin(self, work: Callable[[], object]) -> None:
-        self._begun = self._heard = awake_time()
+        self._begun = self._overdue_from = awake_time()
         self._call = self._executor.submit(self._attempt, work)
 
     def wait(self, meanwhile: Callable[[], object] = lambda: None) -> None:
-        """Gives up, as a failure, on a store that does not answer."""
+        """Waits for the current attempt, and records a failure if the storage never answers."""
         deadline = awake_time() + 4 * self._overdue
         while wait([self._call] if self._call else [], timeout=0.2).not_done:
             meanwhile()
@@ -55,7 +55,7 @@ class PeriodicTask:
     def _attempt(self, work: Callable[[], object]) -> None:
         try:
             work()
-        except (Unavailable, LeaseLost) as error:  # told by the crew, or by the driver
+        except (Unavailable, LeaseLost) as error:  # The supervisor or driver reports these.
             self.error = error
         except Exception as error:
             self._fail(error)
@@ -64,6 +64,6 @@ class PeriodicTask:
 
     def _fail(self, error: Exception) -> None:
         self.failures += 1
-        if self.error is None or self.failures.bit_count() == 1:  # ever more rarely
+        if self.error is None or self.failures.bit_count() == 1:  # Warn at failures 1, 2, 4, 8...
             log.warning("could not save the %s: %s", self.name, error)
         self.error = error

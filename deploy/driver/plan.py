@@ -16,31 +16,31 @@ from common.storage import Folder, local_path
 from deploy.run import run_info
 
 RUNS = Path("runs")
-JOB_COPIES = "runtime_resources"  # where Ray unpacks a job's working directory
+JOB_COPIES = "runtime_resources"  # Ray unpacks a job's working directory under this name.
 
 
 @dataclass(frozen=True)
 class Plan:
     run_dir: str
-    """As the user would type it."""
+    """The run directory as the user would type it."""
     config: Config
-    """As asked for: what depends on the machine is still open."""
+    """The requested settings, with those that depend on the machine still unresolved."""
     resume: str | None
-    """The checkpoint to continue from; None for a new run."""
+    """The checkpoint to continue from, or None for a new run."""
     scaled_to: int | None = None
-    """Overrides the config's actor count."""
+    """The actor count from `flapx scale`, which overrides the config's."""
     given: layers.Layer | None = None
-    """For a new run, what the user laid over the preset."""
+    """The user's overrides of the preset for a new run, or None for a resumed one."""
 
     def on(self, device: str) -> Self:
-        """A new run takes its preset's settings for this device, and keeps them for life."""
+        """Applies the preset's settings for this device. A resumed run keeps its own."""
         if self.given is None:
             return self
         return replace(self, config=settings.from_preset(self.given, gpu=device == "cuda"))
 
 
 def with_suitable_preset(given: layers.Layer) -> layers.Layer:
-    """Unless the user names a preset, the task chooses one."""
+    """Adds the task's default preset and settings, unless the user has named a preset."""
     env_id = str(given.get("env.id", EnvConfig().id))
     return given if "preset" in given else task_class(env_id).default_settings(env_id) | given
 
@@ -56,7 +56,7 @@ def make_plan(run_dir: str | None, resume: str | None, given: layers.Layer) -> P
         return Plan(run_dir, config, None, given=given)
 
     resume = resume.replace(os.sep, "/")
-    if "/" in resume.rstrip("/"):  # a checkpoint's path, which also says which run it is of
+    if "/" in resume.rstrip("/"):  # This is a checkpoint's path, which also identifies its run.
         its_run, _, name = str(Folder.at(resume)).rpartition("/checkpoints/")
         if not its_run or (run_dir and str(Folder.at(run_dir)) != its_run):
             raise InputError(f"--resume: {resume} is not a checkpoint of {run_dir or 'a run'}")
@@ -64,15 +64,15 @@ def make_plan(run_dir: str | None, resume: str | None, given: layers.Layer) -> P
     run_dir, resume = run_dir or str(_latest_directory()), resume.rstrip("/")
     earlier = run_info.read(Folder.at(run_dir))
     stored = settings.build(earlier.settings)
-    config = _changed(settings.as_layer(stored), given)
+    config = _resumed_config(settings.as_layer(stored), given)
     if difference := run_info.first_difference(stored, config):
         name, old, new = difference
         raise InputError(f"{name}: this run has {old}, which a resume cannot change to {new}")
     return Plan(run_dir, config, resume, None if "actors" in given else earlier.scaled_to)
 
 
-def _changed(stored: layers.Layer, given: layers.Layer) -> Config:
-    """A run that began with the [gpu] table of the user's file keeps it, and no other takes it."""
+def _resumed_config(stored: layers.Layer, given: layers.Layer) -> Config:
+    """Applies a resume's settings. The [gpu] table applies only if the run began with it."""
     with suppress(InputError):
         on_gpu = settings.build(stored, settings.for_device(given, gpu=True))
         values = settings.as_layer(on_gpu)
@@ -92,7 +92,7 @@ def require_lasting(run_dir: str) -> None:
 
 
 def make_job_plan(run_dir: str, resume: str | None, given: layers.Layer) -> Plan:
-    """The same command starts the run or continues it."""
+    """Plans a job, which starts the run if it is new and otherwise continues it."""
     require_lasting(run_dir)
     folder = Folder.at(run_dir)
     if not run_info.exists(folder) and resume in (None, "newest"):
@@ -100,32 +100,28 @@ def make_job_plan(run_dir: str, resume: str | None, given: layers.Layer) -> Plan
     try:
         plan = make_plan(run_dir, "newest" if resume is None else resume, given)
     except InputError:
-        if resume is None and run_info.never_saved(
-            folder
-        ):  # the failed start's settings are mended
+        if resume is None and run_info.never_saved(folder):  # Allow corrected settings.
             return make_plan(run_dir, None, given)
         raise
-    # A retry undoes neither `flapx scale` nor what was learned since going back to a checkpoint.
+    # A retried job must not undo `flapx scale`, or go back to a named checkpoint a second time.
     earlier = run_info.read(folder)
     if plan.config.actors == earlier.settings.get("actors"):
         plan = replace(plan, scaled_to=earlier.scaled_to)
     went_back = [start["start"] for start in earlier.starts if start.get("resume") == plan.resume]
-    return (
-        replace(plan, resume="newest")
-        if went_back and _saved_since(folder, went_back[-1])
-        else plan
-    )
+    if went_back and _saved_since(folder, went_back[-1]):
+        return replace(plan, resume="newest")
+    return plan
 
 
 def _saved_since(run: Folder, start: int) -> bool:
-    from common import checkpoint  # imports torch, which a refusal should not wait for
+    from common import checkpoint  # This imports torch, which would delay input errors.
 
     saved = checkpoint.committed(run, checkpoint.RESUMABLE)
     return bool(saved) and int(saved[0].name.partition("-")[0]) >= start
 
 
 def _latest_directory() -> Path:
-    """By what the runs have recorded, since copying a run gives its files new times."""
+    """Finds the latest run by its recorded times, since copying a run changes its file times."""
 
     def recency(path: Path) -> tuple[str, float, bool]:
         run = Folder.at(path)
@@ -134,14 +130,14 @@ def _latest_directory() -> Path:
         except InputError as error:
             raise InputError(f"--resume: {error}; name a run with --run-dir") from error
         status = run_info.last_status(run)
-        # A copy has the times of its original, but its status still names that.
+        # A copy ties with its original on time, but only the original's status names itself.
         return max(times, default=""), status.get("written_at", 0), status.get("run") == run.label
 
     runs = {file.parent: recency(file.parent) for file in sorted(RUNS.glob(f"*/{run_info.FILE}"))}
     if not runs:
         raise InputError(f"--resume: there is no run in {RUNS}/; name one with --run-dir")
     newest = max(runs.values())
-    latest = {path.resolve(): path for path in runs if runs[path] == newest}  # links count once
+    latest = {path.resolve(): path for path in runs if runs[path] == newest}  # Symlinks count once.
     if len(latest) > 1:
         copies = " and ".join(map(str, latest.values()))
         raise InputError(f"--resume: {copies} are copies of one run; name one with --run-dir")

@@ -1,4 +1,4 @@
-"""Takes a run's status twice a second, and hands it to the display, Prometheus and `status`."""
+"""Publishes a live run's status, and receives the requests of `flapx scale`."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -22,16 +22,17 @@ from deploy.runtime.base import ROLES, KeyValueStore, Role, Runtime, WorkerId, W
 
 REFRESH_SECONDS = 0.45
 STALLED_SECONDS = 10.0
-
 ANSWERS_KEPT = 16
 
 
 @dataclass
 class StatusReporter:
+    """Builds the status twice a second for the display, Prometheus and `flapx status`."""
+
     run_name: str
     config: Config
     cores: int | None
-    """If all workers share one machine."""
+    """The machine's cores if all workers share one machine, else None."""
     runtime: Runtime
     progress: Progress
     saver: Saver
@@ -142,7 +143,7 @@ class ControlServer:
         self, stores: Sequence[KeyValueStore], make_executor: Callable[[], Executor]
     ) -> None:
         channels = [ControlChannel(store) for store in stores]
-        # A thread for each, so that an unreachable store does not silence the other.
+        # Each store has its own thread, so that an unreachable one does not block the other.
         self._tasks = {
             channel: PeriodicTask("status", make_executor(), channel.seconds_between_posts)
             for channel in channels
@@ -150,7 +151,7 @@ class ControlServer:
         self._requests: SimpleQueue[tuple[str, int]] = SimpleQueue()
         self._posted = False
         self.answers: dict[str, str | None] = {}
-        """By request: why it was refused, or None."""
+        """Maps each recent request's name to why it was refused, or to None if it was accepted."""
 
     @property
     def failures(self) -> int:

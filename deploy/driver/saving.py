@@ -1,4 +1,4 @@
-"""Decides when each part of a run is saved, and saves it without holding training up."""
+"""Decides when each part of a run is saved, and saves it without holding up training."""
 
 import logging
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from deploy.run.run_info import RunInfo
 from deploy.runtime.base import Runtime, Unavailable
 
 RECORDS_SECONDS = 10
-LOCAL_CHECK_SECONDS = 1  # between looks at whether the run directory is still there
+LOCAL_CHECK_SECONDS = 1  # A local run directory is checked this often for lost files.
 REPLAY_OVERDUE_SECONDS = 300
 
 log = logging.getLogger("flapx")
@@ -44,26 +44,26 @@ class Saver:
         self._runtime = runtime
         self._archive = ReplayArchive(lease.folder, lease.start)
         self._saved_best = progress.best
-        self._record = self._saved_record = stored
+        self._run_info = self._saved_run_info = stored
         self._files_were_lost = False
         self._checkpoint_frames, self._checkpoint_seconds = progress.counts.frames, progress.seconds
         self.learner_state = learner_state
-        """Of the last checkpoint, even if that could not be written."""
+        """The learner's state at the last checkpoint, even if writing that checkpoint failed."""
         self.checkpoints = CheckpointWriter(lease.folder, config, lease.start)
 
-        # Replay can take long, so it has a thread of its own.
-        small, self._replay_executor = runtime.make_executor(), runtime.make_executor()
-        self._checkpoint = PeriodicTask("checkpoint", small, config.checkpoint.seconds)
-        self._records = PeriodicTask("history", small, RECORDS_SECONDS)
+        # Saving replay can take long, so it has its own thread.
+        executor, self._replay_executor = runtime.make_executor(), runtime.make_executor()
+        self._checkpoint = PeriodicTask("checkpoint", executor, config.checkpoint.seconds)
+        self._records = PeriodicTask("history", executor, RECORDS_SECONDS)
         seconds = LOCAL_CHECK_SECONDS if self._run.is_local else RECORDS_SECONDS
-        self._check = PeriodicTask("settings", small, seconds)
+        self._check = PeriodicTask("settings", executor, seconds)
         self._replay = PeriodicTask(
             "replay", self._replay_executor, config.replay.save_seconds, REPLAY_OVERDUE_SECONDS
         )
 
     @property
     def failures(self) -> dict[str, int]:
-        return {c.name: c.failures for c in (self._checkpoint, self._records, self._replay)}
+        return {t.name: t.failures for t in (self._checkpoint, self._records, self._replay)}
 
     @property
     def has_checkpoint(self) -> bool:
@@ -82,26 +82,26 @@ class Saver:
         seconds, growth = self._progress.seconds, self._config.checkpoint.growth
         by_growth = growth and seconds > self._checkpoint_seconds * (1 + growth)
         due = self._checkpoint.is_due() or ((by_frames or by_growth) and self._checkpoint.idle)
-        # A run that stands still would only push its older checkpoints out with copies.
+        # A stalled run is not saved, since identical checkpoints would push out the older ones.
         if due and (frames != self._checkpoint_frames or self._checkpoint.error):
             self._checkpoint_frames, self._checkpoint_seconds = frames, seconds
             self._begin_checkpoint("periodic")
-        rescaled = self._record is not self._saved_record and not self._records.error
+        rescaled = self._run_info is not self._saved_run_info and not self._records.error
         if self._records.is_due() or (rescaled and self._records.idle):
             self._begin_records()
         if self._replay.is_due() and self._checkpoint.idle:
             self._begin_replay()
 
     def remember_actors(self, actors: int) -> None:
-        self._record = self._record.model_copy(update={"scaled_to": actors})
+        self._run_info = self._run_info.model_copy(update={"scaled_to": actors})
 
     def save_final(self, meanwhile: Callable[[], object]) -> Exception | None:
-        """Returns why the checkpoint failed, if it did. It comes first, in case time is short."""
+        """Saves the checkpoint first, in case time is short, and returns its error or None."""
         self._checkpoint.wait(meanwhile)
         self._check.begin(self._find_lost_files)
         self._begin_checkpoint("final")
         self._checkpoint.wait(meanwhile)
-        # Without a learner there is still the rest to save. A store that fails would only delay.
+        # The rest can be saved without a learner, but failing storage would only delay the exit.
         if isinstance(self._checkpoint.error, Unavailable | None):
             self.save_records(meanwhile)
             self._begin_replay()
@@ -114,14 +114,14 @@ class Saver:
         self._records.wait(meanwhile)
 
     def _find_lost_files(self) -> None:
-        """If the run was moved or deleted, all that it holds in memory is saved anew."""
+        """Schedules a full save if the run's files have been moved or deleted."""
         had_checkpoint, kinds = self.has_checkpoint, self.checkpoints.forget_missing()
         if "best" not in kinds:
             self._saved_best = None
         if not run_info.exists(self._run) or (had_checkpoint and not self.has_checkpoint):
             log.warning("files of %s were moved or deleted; saving the run there anew", self._run)
             self._files_were_lost = True
-            run_info.write(self._run, self._record, self._config)
+            run_info.write(self._run, self._run_info, self._config)
 
     def _begin_checkpoint(self, kind: Kind) -> None:
         seconds, counts = self._progress.seconds, self._progress.counts
@@ -142,9 +142,9 @@ class Saver:
             if best is not None and best is not self._saved_best:
                 self.checkpoints.save_best(best, seconds, counts)
                 self._saved_best = best
-            if (stored := self._record) is not self._saved_record:
+            if (stored := self._run_info) is not self._saved_run_info:
                 run_info.write(self._run, stored, self._config)
-                self._saved_record = stored
+                self._saved_run_info = stored
             self._log_file.save()
             self._run.write(HISTORY, history)
 
@@ -160,7 +160,7 @@ class Saver:
             pages = 0
             try:
                 pages = self._archive.restore(take_page) if self._config.replay.save else 0
-            except Unavailable:  # the new server is gone already
+            except Unavailable:  # The new replay actor has already died.
                 return
             except OSError as error:
                 log.warning("could not read the saved replay: %s", error)

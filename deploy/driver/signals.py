@@ -1,4 +1,4 @@
-"""Stops the driver at a safe moment: on Ctrl-C or SIGTERM, or when an environment hangs in it."""
+"""Stops the driver on Ctrl-C or SIGTERM, or when an environment hangs in its process."""
 
 import signal
 import sys
@@ -14,14 +14,13 @@ from deploy.runtime.base import awake_time
 SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
-ECHO_SECONDS = 2  # wrappers such as `timeout` deliver one signal twice
-
+ECHO_SECONDS = 2  # Wrappers such as `timeout` deliver one signal twice within this time.
 TICK_SECONDS = 0.2
-GRACE_SECONDS = 3.0  # for a step to end after a request to stop, and again after the interrupt
+GRACE_SECONDS = 3.0  # A call gets this long to end after a stop request or an interrupt.
 
 
 class StopSignal:
-    """A second Ctrl-C, a little later, interrupts at once."""
+    """Turns a signal into a request to stop. A later second Ctrl-C interrupts at once."""
 
     def __init__(self) -> None:
         self.received: int | None = None
@@ -41,9 +40,9 @@ class StopSignal:
             signal.signal(number, handler)
 
     def install(self) -> None:
-        """Call it again after `ray.init`, which puts in a handler of its own."""
+        """Installs the handlers. Call it again after `ray.init`, which installs its own."""
         for number, previous in self._previous.items():
-            if not (number.name == "SIGHUP" and previous is signal.SIG_IGN):  # under nohup
+            if not (number.name == "SIGHUP" and previous is signal.SIG_IGN):  # Respect nohup.
                 signal.signal(number, self._handle)
 
     def _handle(self, number: int, _: FrameType | None) -> None:
@@ -54,7 +53,7 @@ class StopSignal:
 
 
 class Watchdog:
-    """Interrupts the call with a signal. If that does not end it, calls `give_up` on its thread."""
+    """Interrupts a hung environment call with a signal, and calls `give_up` if that fails."""
 
     def __init__(
         self, hang_seconds: float, should_stop: Callable[[], bool], give_up: Callable[[str], None]
@@ -86,7 +85,7 @@ class Watchdog:
         while not self._done.wait(TICK_SECONDS):
             if (current := EnvCall.under_way) is None or self._is_debugged():
                 continue
-            now = awake_time()  # which also lets the time in a slow environment count
+            now = awake_time()  # Reading the clock also makes time in a slow environment count.
             if current != call:
                 call, call_began = current, now
             if stop_began is None and self._should_stop():
@@ -108,5 +107,5 @@ class Watchdog:
             raise Interrupted(self._reason)
 
     def _is_debugged(self) -> bool:
-        """A breakpoint in an environment looks like a hang."""
+        """Detects a debugger, since a breakpoint in an environment looks like a hang."""
         return self._traced or sys.monitoring.get_tool(sys.monitoring.DEBUGGER_ID) is not None

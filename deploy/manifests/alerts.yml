@@ -1,7 +1,7 @@
 groups:
   - name: flapx
     rules:
-      # Not `up == 0`, which would also fire for every run that has finished.
+      # This avoids `up == 0`, which would also fire for every run that has finished.
       - alert: FlapxDriverDown
         expr: |
           min by (run) (last_over_time(flapx_training_left_seconds[1h])) > 60
@@ -36,7 +36,7 @@ groups:
         expr: |
           flapx_checkpoint_age_seconds > 600
           or (flapx_training_seconds_total > 600 unless flapx_checkpoint_age_seconds)
-        for: 3m  # a resumed run starts with an old one
+        for: 3m  # A resumed run starts with an old checkpoint, and needs time to save a new one.
         labels: {severity: critical}
         annotations:
           summary: "Run {{ $labels.run }} has saved no checkpoint for ten minutes."

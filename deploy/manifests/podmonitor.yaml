@@ -1,4 +1,4 @@
-# For the Prometheus Operator: scrapes the driver, which runs in the head pod.
+# This has the Prometheus Operator scrape the driver, which runs in the head pod.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:

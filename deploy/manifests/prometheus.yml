@@ -6,7 +6,7 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
-  # Each run takes the first free port of these ten, so most of these targets are down.
+  # Each run takes the first free one of these ten ports, so most of these targets are down.
   - job_name: flapx-local
     static_configs:
       - targets: [127.0.0.1:9470, 127.0.0.1:9471, 127.0.0.1:9472, 127.0.0.1:9473, 127.0.0.1:9474,

@@ -1,4 +1,4 @@
-# A run on Kubernetes, for KubeRay 1.6 or newer. Set the image and the bucket, and make two secrets:
+# This needs KubeRay 1.6 or newer. Set the image and the bucket, and create two secrets:
 #   kubectl create secret generic flapx-ray-token --from-literal=auth_token="$(openssl rand -hex 32)"
 #   kubectl create secret generic flapx-storage --from-literal=AWS_ACCESS_KEY_ID=... \
 #       --from-literal=AWS_SECRET_ACCESS_KEY=...
@@ -7,7 +7,7 @@ kind: RayJob
 metadata:
   name: flapx
 spec:
-  # The learner asks for cuda by name, so that it waits for the GPU pod.
+  # The device is set to cuda explicitly, so that the learner waits for the GPU pod.
   entrypoint: >-
     python -m deploy.cluster --run-dir s3://my-bucket/runs/first --minutes 60 --actors 8
     --learner.device cuda --learner.threads 2 --metrics-host 0.0.0.0 --metrics-port 9470
@@ -15,17 +15,17 @@ spec:
     env_vars:
       RAY_JOB_STOP_WAIT_TIME_S: "120"
       PYTHONUNBUFFERED: "1"
-  backoffLimit: 10  # each retry gets a new cluster, and continues from the newest checkpoint
+  backoffLimit: 10  # Each retry gets a new cluster, and continues from the newest checkpoint.
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: 2.61.0
-    enableInTreeAutoscaling: true  # so that `flapx scale` brings pods
+    enableInTreeAutoscaling: true  # This lets `flapx scale` add pods.
     authOptions:
       mode: token
       secretName: flapx-ray-token
     headGroupSpec:
       rayStartParams:
-        num-cpus: "0"  # the head holds only the driver
+        num-cpus: "0"  # Only the driver runs on the head.
         disable-usage-stats: "true"
       template:
         metadata:
@@ -36,7 +36,7 @@ spec:
             - name: ray-head
               image: registry.example.com/flapx:0.1.0
               envFrom:
-                - secretRef: {name: flapx-storage}  # only the driver reads and writes the run
+                - secretRef: {name: flapx-storage}  # Only the driver accesses the run directory.
               ports:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}
@@ -60,7 +60,7 @@ spec:
                 resources:
                   requests: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
                   limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
-      - groupName: actors  # these may be spot machines
+      - groupName: actors  # These may be spot machines.
         replicas: 2
         minReplicas: 0
         maxReplicas: 16

@@ -1,6 +1,6 @@
-"""How `flapx status` and `flapx scale` talk to a driver: through files in a store.
+"""The control channel, through which `flapx status` and `flapx scale` talk to a driver.
 
-The store is the run directory, and on a cluster also a Ray actor that every node can reach.
+Its files are in the run directory, and on a cluster also in a Ray actor that any node can reach.
 """
 
 import re
@@ -26,7 +26,7 @@ class ScaleRequest(BaseModel):
 
 
 class ControlChannel:
-    """The driver's side."""
+    """The driver's end of the channel, which posts the status and collects scale requests."""
 
     def __init__(self, store: KeyValueStore) -> None:
         self._store = store
@@ -38,7 +38,7 @@ class ControlChannel:
         self._store.write(STATUS, status.model_dump_json(indent=2).encode())
 
     def collect(self) -> dict[str, int]:
-        """Takes the requests away; returns the actor count that each asks for."""
+        """Removes the pending requests, and returns the actor count that each asks for."""
         requests = {}
         for name in self._requests.names():
             if re.fullmatch(REQUEST_PATTERN, name):
@@ -50,7 +50,7 @@ class ControlChannel:
 
 
 class ControlClient:
-    """The side of the commands."""
+    """The commands' end of the channel, which reads the status and sends scale requests."""
 
     def __init__(self, store: KeyValueStore) -> None:
         self._store = store
@@ -68,7 +68,7 @@ class ControlClient:
             raise InputError(
                 f"{STATUS} in {self._store} is damaged, or of another flapx"
             ) from error
-        if isinstance(self._store, Folder):  # it may have been copied or renamed since
+        if isinstance(self._store, Folder):  # The run may have been copied or renamed.
             status.run = self._store.label
         silent = time.time() - status.written_at > SILENCE_SECONDS
         if status.state not in ENDED and (silent or status.driver.is_known_gone):

@@ -1,4 +1,4 @@
-"""The terminal: a live panel, or plain lines where there is no terminal."""
+"""Shows a run's progress as a live panel, or as plain lines where there is no terminal."""
 
 import logging
 import time
@@ -13,42 +13,11 @@ from rich.table import Table
 from common.text import clock_time, number
 from deploy.monitoring.status import Status
 
-PLAIN_LINE_SECONDS = 10  # at first; a week fills under a thousand lines
-
-
-class Terminal(Console):
-    def __init__(self) -> None:
-        super().__init__(markup=False, highlight=False, emoji=False)
-
-    def say(self, text: str, style: str | None = None) -> None:
-        with suppress(OSError):  # a closed terminal must not keep a run from saving
-            if self.is_interactive:
-                self.print(text, style=style, soft_wrap=True)
-            else:
-                print(text, flush=True)
-
-
-def figures(status: Status) -> dict[str, str]:
-    exploring = status.reward if status.score is None else status.score
-    return {
-        "frames": f"{status.frames:,}",
-        "frames/s": f"{status.frames_per_second:,.0f}",
-        "updates/s": f"{status.stages['learner'].rate:,.0f}",
-        "epsilon": number(status.epsilon, ".3f"),
-        "exploring": number(exploring, ",.1f"),
-        "loss": number(status.loss, ".4g"),
-        "left": clock_time(status.seconds_left),
-    }
-
-
-def _brief(status: Status, agent: str) -> str:
-    """A figure that is only a lower bound gets a plus sign."""
-    skill = status.skills.get(agent)
-    return "-" if skill is None else f"{skill.value:,.1f}{'+' * skill.is_lower_bound}"
+PLAIN_LINE_SECONDS = 10  # The interval grows from this, so a week prints under 1,000 lines.
 
 
 class Display(logging.Handler):
-    """Also prints the log's messages, above the panel."""
+    """Shows the status and, as a logging handler, prints log messages above it."""
 
     def __init__(self) -> None:
         super().__init__(logging.INFO)
@@ -93,3 +62,34 @@ class Display(logging.Handler):
         latest = f"skill now:  {status.describe_skill('latest')}"
         best = f"best agent: {status.describe_skill('best')}"
         return Group(heading, latest, best, table, f"bottleneck: {status.bottleneck or '-'}")
+
+
+class Terminal(Console):
+    def __init__(self) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False)
+
+    def say(self, text: str, style: str | None = None) -> None:
+        with suppress(OSError):  # A closed terminal must not keep a run from saving.
+            if self.is_interactive:
+                self.print(text, style=style, soft_wrap=True)
+            else:
+                print(text, flush=True)
+
+
+def figures(status: Status) -> dict[str, str]:
+    exploring = status.reward if status.score is None else status.score
+    return {
+        "frames": f"{status.frames:,}",
+        "frames/s": f"{status.frames_per_second:,.0f}",
+        "updates/s": f"{status.stages['learner'].rate:,.0f}",
+        "epsilon": number(status.epsilon, ".3f"),
+        "exploring": number(exploring, ",.1f"),
+        "loss": number(status.loss, ".4g"),
+        "left": clock_time(status.seconds_left),
+    }
+
+
+def _brief(status: Status, agent: str) -> str:
+    """Formats an agent's skill, with a plus sign if it is only a lower bound."""
+    skill = status.skills.get(agent)
+    return "-" if skill is None else f"{skill.value:,.1f}{'+' * skill.is_lower_bound}"

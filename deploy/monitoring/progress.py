@@ -1,4 +1,4 @@
-"""Folds the workers' heartbeats into one picture of the run, and into its history."""
+"""Accumulates the workers' reports into the run's totals, rates and history."""
 
 from collections import deque
 from statistics import fmean
@@ -24,21 +24,6 @@ RATE_WINDOW_SECONDS = 5
 RECENT_EPISODES = 100
 
 
-class Totals(NamedTuple):
-    """What one stage has done since this start of the run."""
-
-    items: int = 0
-    busy: float = 0.0
-    waiting: float = 0.0
-
-
-class RateSample(NamedTuple):
-    time: float
-    frames: int
-    samples: int
-    stages: dict[Role, Totals]
-
-
 class Progress:
     def __init__(self, resumed: Resumed) -> None:
         self.history = resumed.history
@@ -55,7 +40,7 @@ class Progress:
         self.best = resumed.best
         self.first_step_at: float | None = None
         self.idle_seconds = 0.0
-        """Since a worker last showed progress. They count as training once one does again."""
+        """Time since a worker last made progress. It counts as training once one does again."""
         self._samples = 0
         self._unrecorded: list[tuple[int, float, float]] = []
         """The updates, mean loss and mean Q of each report since the history's last row."""
@@ -64,7 +49,7 @@ class Progress:
 
     @property
     def trained(self) -> bool:
-        """Whether any game has been stepped since this start. The clock runs from then on."""
+        """Whether any game has been stepped since this start, which starts the training clock."""
         return self.first_step_at is not None
 
     @property
@@ -84,26 +69,24 @@ class Progress:
 
     @property
     def window(self) -> tuple[RateSample, RateSample]:
-        """The ends of the stretch that rates are measured over."""
+        """The first and last sample of the period that rates are measured over."""
         return self._rate_samples[0], self._rate_samples[-1]
 
     def absorb(self, reports: list[WorkerReport], now: float, active: bool) -> None:
-        """A run that lacks a worker, or whose workers are stuck, spends no minutes."""
-        for worker_report in reports:
-            if isinstance(worker_report.report, ActorReport):
-                self.first_step_at = self.first_step_at or worker_report.report.first_step_at
+        """Adds the reports. Time does not count while a needed worker is missing or stuck."""
+        for each in reports:
+            if isinstance(each.report, ActorReport):
+                self.first_step_at = self.first_step_at or each.report.first_step_at
         if self.trained and active:
             self.idle_seconds += now - self._rate_samples[-1].time
         else:
             self.idle_seconds = 0.0
         if any(map(self._shows_progress, reports)):
             self.seconds, self.idle_seconds = self.seconds + self.idle_seconds, 0.0
-        for worker_report in reports:
-            done, total = self._absorb_report(worker_report), self.stages[worker_report.worker.role]
-            self.stages[worker_report.worker.role] = Totals(
-                total.items + done,
-                total.busy + worker_report.busy,
-                total.waiting + worker_report.waiting,
+        for each in reports:
+            done, total = self._absorb_report(each), self.stages[each.worker.role]
+            self.stages[each.worker.role] = Totals(
+                total.items + done, total.busy + each.busy, total.waiting + each.waiting
             )
         self._rate_samples.append(
             RateSample(now, self.counts.frames, self._samples, self.stages.copy())
@@ -135,21 +118,21 @@ class Progress:
             weight_lag=self.weight_lag,
         )
 
-    def _shows_progress(self, worker_report: WorkerReport) -> bool:
-        match report := worker_report.report:
+    def _shows_progress(self, message: WorkerReport) -> bool:
+        match report := message.report:
             case ActorReport():
                 return report.decisions > 0
             case LearnerReport():
                 return report.updates > self.learner.updates
         return False
 
-    def _absorb_report(self, worker_report: WorkerReport) -> int:
-        """Returns the items that it adds to its stage's count."""
-        match report := worker_report.report:
+    def _absorb_report(self, message: WorkerReport) -> int:
+        """Returns how many items the report adds to its stage's count."""
+        match report := message.report:
             case ActorReport():
-                self._epsilons[worker_report.worker] = report.epsilon
-                if not report.decisions and len(self._epsilons) > 1:  # an idle actor's is stale
-                    del self._epsilons[worker_report.worker]
+                self._epsilons[message.worker] = report.epsilon
+                if not report.decisions and len(self._epsilons) > 1:  # Idle actors are left out.
+                    del self._epsilons[message.worker]
                 return report.decisions
             case ReplayReport():
                 return self._absorb_replay(report)
@@ -179,7 +162,7 @@ class Progress:
         return new_decisions
 
     def _absorb_learner(self, report: LearnerReport) -> int:
-        before = self.learner  # a new learner starts from a checkpoint, so its counts can go back
+        before = self.learner  # A new learner starts from a checkpoint, so its counts can fall.
         self._samples += max(0, report.samples - before.samples)
         self.learner = (
             report if report.loss is not None else report._replace(loss=before.loss, q=before.q)
@@ -200,3 +183,18 @@ class Progress:
             )
         self.best = report.best or self.best
         return report.decisions
+
+
+class Totals(NamedTuple):
+    """What one stage has done since this start of the run."""
+
+    items: int = 0
+    busy: float = 0.0
+    waiting: float = 0.0
+
+
+class RateSample(NamedTuple):
+    time: float
+    frames: int
+    samples: int
+    stages: dict[Role, Totals]

@@ -17,8 +17,52 @@ Value = float | Mapping[str, float] | None
 """A mapping gives one series for each value of the metric's label."""
 
 
+class Exporter:
+    def __init__(self, host: str, port: int | None) -> None:
+        self.status: Status | None = None
+        self._highest: dict[tuple[str, ...], float] = {}
+        registry = CollectorRegistry()
+        registry.register(self)
+        for candidate in [*DEFAULT_PORTS, 0] if port is None else [port]:
+            try:
+                self._server, _ = start_http_server(candidate, host, registry)
+                break
+            except (OSError, UnicodeError) as error:
+                problem = f"cannot listen on {host}:{candidate}: {error}"
+        else:
+            raise InputError(f"metrics_port, metrics_host: {problem}")
+        self.url = (
+            f"http://{f'[{host}]' if ':' in host else host}:{self._server.server_port}/metrics"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def collect(self) -> Iterator[Metric]:
+        if (status := self.status) is None:
+            return
+        for name, text, value, label in readings(status):
+            is_counter = name.endswith("_total")
+            kind = CounterMetricFamily if is_counter else GaugeMetricFamily
+            family = kind(f"flapx_{name}", text, labels=["run", label] if label else ["run"])
+            for key, number in value.items() if isinstance(value, Mapping) else [("", value)]:
+                if number is not None:
+                    number = self._never_lower(number, name, key) if is_counter else number
+                    family.add_metric([status.run, key] if label else [status.run], number)
+            yield family
+
+    def _never_lower(self, value: float, *series: str) -> float:
+        """Hides the drop after a learner restart, which Prometheus would read as a reset to 0."""
+        self._highest[series] = max(value, self._highest.get(series, 0))
+        return self._highest[series]
+
+
 def readings(status: Status) -> Iterator[tuple[str, str, Value, str | None]]:
-    """Each metric's name, help, value and label. Names that end in _total are counters."""
+    """Yields each metric's name, help, value and label. Names ending in _total are counters."""
 
     def by_stage(field: str) -> Value:
         return {role: getattr(stage, field) for role, stage in status.stages.items()}
@@ -65,47 +109,3 @@ def readings(status: Status) -> Iterator[tuple[str, str, Value, str | None]]:
     text = f"{status.metric.name.capitalize()} in greedy play."
     yield f"evaluation_{status.metric.prometheus_name}", text, skills, "agent"
     yield "save_failures_total", "Failed writes to the run directory.", status.save_failures, "what"
-
-
-class Exporter:
-    def __init__(self, host: str, port: int | None) -> None:
-        self.status: Status | None = None
-        self._highest: dict[tuple[str, ...], float] = {}
-        registry = CollectorRegistry()
-        registry.register(self)
-        for candidate in [*DEFAULT_PORTS, 0] if port is None else [port]:
-            try:
-                self._server, _ = start_http_server(candidate, host, registry)
-                break
-            except (OSError, UnicodeError) as error:
-                problem = f"cannot listen on {host}:{candidate}: {error}"
-        else:
-            raise InputError(f"metrics_port, metrics_host: {problem}")
-        self.url = (
-            f"http://{f'[{host}]' if ':' in host else host}:{self._server.server_port}/metrics"
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
-
-    def collect(self) -> Iterator[Metric]:
-        if (status := self.status) is None:
-            return
-        for name, text, value, label in readings(status):
-            is_counter = name.endswith("_total")
-            kind = CounterMetricFamily if is_counter else GaugeMetricFamily
-            family = kind(f"flapx_{name}", text, labels=["run", label] if label else ["run"])
-            for key, number in value.items() if isinstance(value, Mapping) else [("", value)]:
-                if number is not None:
-                    number = self._never_lower(number, name, key) if is_counter else number
-                    family.add_metric([status.run, key] if label else [status.run], number)
-            yield family
-
-    def _never_lower(self, value: float, *series: str) -> float:
-        """A new learner goes back to a checkpoint. Prometheus would read that as a reset to 0."""
-        self._highest[series] = max(value, self._highest.get(series, 0))
-        return self._highest[series]

@@ -1,6 +1,6 @@
 """Runs `status` or `scale` on a remote cluster by submitting a short Ray job.
 
-So they need only what `ray job submit` needs: the dashboard and the token.
+Both commands thus need only what `ray job submit` needs: the dashboard and the token.
 """
 
 import json
@@ -19,15 +19,15 @@ from deploy.monitoring.status import Status
 from deploy.runtime.ray.connection import connected
 from deploy.runtime.ray.key_value_store import RayKeyValueStore
 
-QUESTION = "FLAPX_QUESTION"  # a variable, so that no path passes through a shell
-ANSWER = "flapx answer: "
-PATIENCE_SECONDS = 120
+REQUEST_VARIABLE = "FLAPX_QUESTION"  # An environment variable keeps paths out of the shell.
+ANSWER_PREFIX = "flapx answer: "
+TIMEOUT_SECONDS = 120
 
 
 def ask_cluster(address: str, run: str, actors: int | None) -> Status:
     """Asks for the run's status, or scales it if a number of actors is given."""
-    logging.disable(logging.WARNING)  # the job client narrates its uploads
-    os.environ["RAY_API_SERVER_ADDRESS"] = os.environ["RAY_ADDRESS"] = address  # they would win
+    logging.disable(logging.WARNING)  # The job client would log each of its uploads.
+    os.environ["RAY_API_SERVER_ADDRESS"] = os.environ["RAY_ADDRESS"] = address  # Ray prefers these.
     try:
         client = JobSubmissionClient(address)
         job = client.submit_job(
@@ -35,15 +35,15 @@ def ask_cluster(address: str, run: str, actors: int | None) -> Status:
             runtime_env={
                 "py_modules": [str(SOURCE_ROOT / package) for package in PACKAGES],
                 "excludes": ["__pycache__"],
-                # As hex, since Ray would expand a $ in it.
-                "env_vars": {QUESTION: json.dumps([run, actors]).encode().hex()},
+                # The value is hex-encoded, since Ray would expand a $ in it.
+                "env_vars": {REQUEST_VARIABLE: json.dumps([run, actors]).encode().hex()},
             },
         )
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not client.get_job_status(job).is_terminal():
             if time.monotonic() > deadline:
                 client.stop_job(job)
-                raise FlapxError(f"{address} did not answer within {PATIENCE_SECONDS} s")
+                raise FlapxError(f"{address} did not answer within {TIMEOUT_SECONDS} s")
             time.sleep(0.1)
         output = client.get_job_logs(job).strip()
         client.delete_job(job)
@@ -52,16 +52,16 @@ def ask_cluster(address: str, run: str, actors: int | None) -> Status:
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(f"cannot use Ray's dashboard at {address}: {last_line(error)}") from error
 
-    if ANSWER not in output:
+    if ANSWER_PREFIX not in output:
         raise FlapxError("the cluster could not answer: " + last_line(output))
-    answer = json.loads(output.partition(ANSWER)[2].splitlines()[0])
+    answer = json.loads(output.partition(ANSWER_PREFIX)[2].splitlines()[0])
     if "error" in answer:
         raise InputError(answer["error"])
     return Status.model_validate(answer)
 
 
 def answer_on_head() -> None:
-    location, actors = json.loads(bytes.fromhex(os.environ[QUESTION]))
+    location, actors = json.loads(bytes.fromhex(os.environ[REQUEST_VARIABLE]))
     with connected("auto"):
         try:
             run = Folder.at(location)
@@ -70,7 +70,7 @@ def answer_on_head() -> None:
             answer = (client.status() if actors is None else client.scale(actors)).model_dump_json()
         except (FlapxError, OSError) as error:
             answer = json.dumps({"error": str(error)})
-    print(ANSWER + answer)
+    print(ANSWER_PREFIX + answer)
 
 
 if __name__ == "__main__":

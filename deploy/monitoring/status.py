@@ -1,4 +1,4 @@
-"""One snapshot of a run, which the display, /metrics and status.json all show."""
+"""A snapshot of a run for the display, /metrics and status.json, with bottleneck analysis."""
 
 import time
 
@@ -26,7 +26,7 @@ LIMITED_BY: dict[Role, str] = {
 
 class Stage(BaseModel):
     rate: float
-    """Per second, in its own unit."""
+    """Items per second, in the stage's unit from UNITS."""
     waiting_share: float | None
     items: int
     busy_seconds: float
@@ -38,7 +38,7 @@ class Status(BaseModel):
     run: str
     env: str
     state: str
-    """starting, filling, training, paused, saving, or one of ENDED."""
+    """One of starting, filling, training, paused and saving, or one of ENDED."""
     written_at: float
     driver: LeaseHolder
     first_step_at: float | None = None
@@ -65,10 +65,10 @@ class Status(BaseModel):
     latest_skill: StoredMetric | None
     best_skill: StoredMetric | None
     actors: int
-    """Those that are running."""
+    """The number of actors that are running."""
     actors_wanted: int
     spare_cores: int | None
-    """On one machine, those that no actor or learner thread has."""
+    """The cores that no actor or learner thread uses, or None on a cluster."""
     bottleneck: Role | None
     stages: dict[Role, Stage]
     workers: list[WorkerInfo]
@@ -78,7 +78,7 @@ class Status(BaseModel):
     save_failures: dict[str, int]
     metrics_url: str
     answers: dict[str, str | None]
-    """For each recent request to scale: why it was refused, or None."""
+    """Maps each recent scale request to why it was refused, or to None if it was accepted."""
 
     @property
     def metric(self) -> type[Metric]:
@@ -86,7 +86,7 @@ class Status(BaseModel):
 
     @property
     def skills(self) -> dict[str, Metric]:
-        """The results of the "latest" and the "best" agent, where there are any yet."""
+        """The skills of the "latest" and the "best" agent, for those that have been evaluated."""
         stored = {"latest": self.latest_skill, "best": self.best_skill}
         return {agent: self.metric.from_stored(each) for agent, each in stored.items() if each}
 
@@ -95,7 +95,7 @@ class Status(BaseModel):
 
 
 def find_bottleneck(stages: dict[Role, Stage]) -> Role | None:
-    """The limiter ties actors and learner together, so the one that waits less sets the pace."""
+    """The rate limiter ties actors to the learner, so whichever waits less sets the pace."""
     actor, replay, learner = (stages[role].waiting_share for role in ("actor", "replay", "learner"))
     if learner is None:
         return None

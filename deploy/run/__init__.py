@@ -1,1 +1,1 @@
-"""The run directory: who may write it, and what is written there."""
+"""The files of a run directory, and the lease that decides which driver may write them."""

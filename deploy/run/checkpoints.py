@@ -20,14 +20,14 @@ from common.storage import Folder
 from deploy.run import run_info
 from deploy.run.history import HISTORY, History
 
-ENDS_AND_BESTS_KEPT = 2  # so that each has one to fall back to
+FINALS_AND_BESTS_KEPT = 2  # A second final or best checkpoint is a fallback if one is damaged.
 
 log = logging.getLogger("flapx")
 
 
 @dataclass
 class Resumed:
-    """Where a start of the run takes up. The defaults are a new run."""
+    """The state that a run resumes from. The defaults describe a new run."""
 
     seconds: float = 0.0
     counts: Counts = field(default_factory=Counts)
@@ -81,7 +81,7 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
 
 
 def _with_last_evaluation(saved: History, run: Folder) -> History:
-    """A run's last evaluation comes after its final checkpoint, so only its own history has it."""
+    """Prefers the run's own history if it only adds the evaluation after the final checkpoint."""
     with suppress(FileNotFoundError, ValueError):
         latest = History(run.read(HISTORY))
         if latest["progress"].to_record() == saved["progress"].to_record():
@@ -90,7 +90,7 @@ def _with_last_evaluation(saved: History, run: Folder) -> History:
 
 
 def _require_of_this_run(source: Checkpoint, config: Config) -> None:
-    """Another run's weights may fit the network, and yet have learned other rewards or inputs."""
+    """Refuses another run's weights, which may fit but have learned other rewards or inputs."""
     if difference := run_info.first_difference(
         settings.build(source.load(AGENT)["config"]), config
     ):
@@ -105,7 +105,7 @@ class Inventory(NamedTuple):
     count: int = 0  # type: ignore[assignment]
     bytes: int = 0
     saved_at: float | None = None
-    """Of the newest that a run can resume from."""
+    """When the newest resumable checkpoint was saved."""
 
 
 class CheckpointWriter:
@@ -114,11 +114,11 @@ class CheckpointWriter:
         self._config = config
         self._start = start
         self._numbers = count(1)
-        self._held: dict[str, Manifest] = {}
-        """The sound ones, by name; remembered, since each look at a store costs a request."""
+        self._manifests: dict[str, Manifest] = {}
+        """The undamaged checkpoints by name, cached because each read of storage is a request."""
         for folder in checkpoint.committed(run, [*RESUMABLE, "best"]):
             with suppress(checkpoint.Damaged):
-                self._held[folder.name] = Checkpoint(folder).manifest
+                self._manifests[folder.name] = Checkpoint(folder).manifest
         self._unremovable: set[str] = set()
         self.inventory = self._take_inventory()
 
@@ -149,9 +149,11 @@ class CheckpointWriter:
     def forget_missing(self) -> set[str]:
         """Forgets the checkpoints that someone else has removed. Returns the kinds that remain."""
         present = (self._run / "checkpoints").names()
-        self._held = {name: saved for name, saved in self._held.items() if name in present}
+        self._manifests = {
+            name: saved for name, saved in self._manifests.items() if name in present
+        }
         self.inventory = self._take_inventory()
-        return {name.rpartition("-")[2] for name in self._held}
+        return {name.rpartition("-")[2] for name in self._manifests}
 
     def _agent(self, weights: dict[str, torch.Tensor]) -> bytes:
         config, spec = settings.as_layer(self._config), asdict(env_spec(self._config))
@@ -162,35 +164,35 @@ class CheckpointWriter:
         try:
             written = checkpoint.write(self._run / "checkpoints" / str(name), manifest, files)
         except OSError:
-            with suppress(OSError):  # on a full disk, give the space back
+            with suppress(OSError):  # On a full disk, this frees the partial checkpoint's space.
                 self._remove(str(name))
             raise
-        self._held[str(name)] = written
+        self._manifests[str(name)] = written
         self._prune(kind, name)
         self.inventory = self._take_inventory()
         return str(name)
 
     def _prune(self, kind: Kind, newest: Name) -> None:
-        """Only once a new checkpoint is committed, and never one that is newer than it."""
-        keep = self._config.checkpoint.keep if kind == "periodic" else ENDS_AND_BESTS_KEPT
+        """Removes old checkpoints of this kind, once the new one has been committed."""
+        keep = self._config.checkpoint.keep if kind == "periodic" else FINALS_AND_BESTS_KEPT
         names = checkpoint.checkpoint_names(self._run, [kind])
-        kept = {*[name for name in names if str(name) in self._held][:keep]}
+        kept = {*[name for name in names if str(name) in self._manifests][:keep]}
         for old in {str(name) for name in names if name < newest and name not in kept}:
             try:
                 self._remove(old)
-            except OSError as error:  # the new one is saved all the same
+            except OSError as error:  # The new checkpoint is still saved.
                 if old not in self._unremovable:
                     log.warning("could not remove the old checkpoint %s: %s", old, error)
                 self._unremovable.add(old)
 
     def _remove(self, name: str) -> None:
-        # The manifest goes first, so that what a crash leaves is not taken for a checkpoint.
+        # The manifest goes first, so that a crash here leaves nothing that looks committed.
         (self._run / "checkpoints" / name).remove(checkpoint.MANIFEST)
-        self._held.pop(name, None)
+        self._manifests.pop(name, None)
         (self._run / "checkpoints").remove_folder(name, [AGENT, LEARNER, HISTORY])
 
     def _take_inventory(self) -> Inventory:
-        manifests = self._held.values()
+        manifests = self._manifests.values()
         return Inventory(
             len(manifests),
             sum(file.size for manifest in manifests for file in manifest.files.values()),

@@ -5,7 +5,7 @@ import numpy as np
 
 HISTORY = "history.msgpack"
 TABLES = {
-    # name: (most rows, columns)
+    # Each table has a row limit and column names.
     "progress": (
         8192,
         "seconds frames decisions updates episodes epsilon lr loss q score reward weight_lag",
@@ -14,11 +14,29 @@ TABLES = {
     "evaluations": (8192, "seconds decisions updates pipes deaths reward"),
 }
 METRIC_COLUMNS = ("pipes", "deaths", "reward")
-"""The columns of evaluations that are for a metric to fill. Those that it leaves are NaN."""
+"""The evaluation columns that a metric may fill. Those that it does not use hold NaN."""
+
+
+class History:
+    def __init__(self, saved: bytes | None = None) -> None:
+        self._tables = {name: Table(rows, names.split()) for name, (rows, names) in TABLES.items()}
+        if saved is None:
+            return
+        try:
+            for name, record in msgpack.unpackb(saved).items():
+                self._tables[name].load_record(record)
+        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise ValueError("it is not a history") from error
+
+    def __getitem__(self, name: str) -> Table:
+        return self._tables[name]
+
+    def encode(self) -> bytes:
+        return msgpack.packb({name: table.to_record() for name, table in self._tables.items()})
 
 
 class Table:
-    """Keeps every `stride`-th row. When it is full, the stride doubles and half the rows go."""
+    """A table that keeps every `stride`-th row. When full, it doubles the stride."""
 
     def __init__(self, most_rows: int, columns: list[str]) -> None:
         self._buffer = np.zeros(most_rows, [(column, "<f8") for column in columns])
@@ -31,7 +49,7 @@ class Table:
         return self._buffer[: self._length]
 
     def extend(self, **columns: object) -> None:
-        """Takes arrays, single values or a mix; None is stored as NaN."""
+        """Appends rows given as arrays, single values or a mix. None is stored as NaN."""
         arrays = np.broadcast_arrays(
             *(np.array(value, float, ndmin=1) for value in columns.values())
         )
@@ -57,21 +75,3 @@ class Table:
     def _replace(self, rows: np.ndarray) -> None:
         self._length = len(rows)
         self.rows[:] = rows
-
-
-class History:
-    def __init__(self, saved: bytes | None = None) -> None:
-        self._tables = {name: Table(rows, names.split()) for name, (rows, names) in TABLES.items()}
-        if saved is None:
-            return
-        try:
-            for name, record in msgpack.unpackb(saved).items():
-                self._tables[name].load_record(record)
-        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
-            raise ValueError("it is not a history") from error
-
-    def __getitem__(self, name: str) -> Table:
-        return self._tables[name]
-
-    def encode(self) -> bytes:
-        return msgpack.packb({name: table.to_record() for name, table in self._tables.items()})

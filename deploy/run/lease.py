@@ -1,8 +1,8 @@
-"""Makes sure that a run has one driver, on any storage and without agreeing clocks.
+"""A lease that gives a run one driver, on any storage and without synchronised clocks.
 
-Each start of a run creates the next numbered file in claims/, which only one can do, and keeps
-changing it. The highest number owns the run. A driver checks that before every write, so one that
-was frozen and replaced finds out when it wakes.
+Each start of a run exclusively creates the next numbered file in claims/, and keeps renewing it.
+The highest number owns the run. A driver checks that before every write, so one that was frozen
+and replaced finds out when it wakes.
 """
 
 import logging
@@ -28,12 +28,95 @@ EXPIRY_SECONDS = 20.0
 log = logging.getLogger("flapx")
 
 
+class Lease:
+    def __init__(self, run: Folder, last_start: int = 0) -> None:
+        """The lease's number will exceed `last_start` even if earlier lease files are missing."""
+        self._run = run
+        self._last_start = last_start
+        self._holder = LeaseHolder.this_process()
+        self._leaving = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+        self.lost: LeaseLost | None = None
+        self.start = 0
+        """This lease's number, which counts the run's starts."""
+        self.folder = replace(run, guard=self._check)
+        """The run's folder, which refuses writes once the lease is lost."""
+
+    def __enter__(self) -> Self:
+        try:
+            self._take()
+        except OSError as error:
+            raise InputError(f"--run-dir: cannot write to {self._run}: {error}") from error
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving.set()
+        self._renewer.join(EXPIRY_SECONDS)
+        self._holder.released = True
+        self._renew()
+
+    def _take(self) -> None:
+        previous = newest_number(self._run)
+        if previous:
+            self._wait_for_expiry(previous)
+        self.start = max(previous, self._last_start) + 1
+        try:
+            (self._run / "claims").write(_file(self.start), self._renewed(), exclusive=True)
+        except FileExistsError as error:
+            raise InputError(f"{self._run} has just been taken by another driver") from error
+        leases = self.folder / "claims"
+        for name in leases.names(FILE_PATTERN):
+            if name < _file(self.start):
+                leases.remove(name)
+        self._run.remove_partial_files()
+
+    def _wait_for_expiry(self, number: int) -> None:
+        seen = holder(self._run, number)
+        if seen is not None and seen.is_known_gone:
+            return
+        log.info(
+            "%s is claimed; waiting up to %.0f s for a sign of life", self._run, EXPIRY_SECONDS
+        )
+        deadline = time.monotonic() + EXPIRY_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(RENEW_SECONDS / 4)
+            current = holder(self._run, number)
+            if current is not None and current.is_known_gone:
+                return
+            if current is not None and current != seen:
+                raise InputError(
+                    f"{self._run} is in use by process {current.pid} on {current.host}"
+                )
+
+    def _check(self) -> None:
+        # The number alone would miss a directory that was deleted and started anew.
+        newest = newest_number(self._run)
+        owner = holder(self._run, newest)
+        if newest > self.start or (owner and owner.process != self._holder.process):
+            self.lost = LeaseLost(f"another driver has taken over {self._run}; this one stops")
+        if self.lost is not None:
+            raise self.lost
+
+    def _renewed(self) -> bytes:
+        self._holder.renewed_at = time.time()
+        return self._holder.model_dump_json().encode()
+
+    def _renew(self) -> None:
+        with suppress(Exception):  # Storage that fails here also fails the saves, which report it.
+            (self.folder / "claims").write(_file(self.start), self._renewed())
+
+    def _keep_renewing(self) -> None:
+        while not self._leaving.wait(RENEW_SECONDS):
+            self._renew()
+
+
 class LeaseLost(FlapxError):
     pass
 
 
 def _process_space() -> int:
-    """Containers can share a host name, and still not see each other's processes."""
+    """Identifies the PID namespace, since containers can share a host name but not processes."""
     namespace = Path("/proc/self/ns/pid")
     return namespace.stat().st_ino if namespace.exists() else 0
 
@@ -73,96 +156,13 @@ def newest_number(run: Folder) -> int:
 
 
 def is_unused(folder: Folder) -> bool:
-    """Empty, but for what a driver leaves if it dies at once."""
+    """Whether the folder is empty, apart from what a driver leaves if it dies at once."""
     return folder.names() == folder.names(f"claims|{PARTIAL_FILE}")
 
 
 def holder(run: Folder, number: int) -> LeaseHolder | None:
-    """None if that claim cannot be read, as while it is being made."""
+    """Returns who holds that lease, or None if it is unreadable, as while it is being created."""
     try:
         return LeaseHolder.model_validate_json((run / "claims").read(_file(number)))
     except FileNotFoundError, ValidationError:
         return None
-
-
-class Lease:
-    def __init__(self, run: Folder, last_start: int = 0) -> None:
-        """Its number is above `last_start` too, in case the earlier claims are missing."""
-        self._run = run
-        self._last_start = last_start
-        self._holder = LeaseHolder.this_process()
-        self._leaving = threading.Event()
-        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
-        self.lost: LeaseLost | None = None
-        self.start = 0
-        """This claim's number, which counts the run's starts."""
-        self.folder = replace(run, guard=self._check)
-        """The run's folder, which refuses changes once the claim is lost."""
-
-    def __enter__(self) -> Self:
-        try:
-            self._take()
-        except OSError as error:
-            raise InputError(f"--run-dir: cannot write to {self._run}: {error}") from error
-        self._renewer.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._leaving.set()
-        self._renewer.join(EXPIRY_SECONDS)
-        self._holder.released = True
-        self._renew()
-
-    def _take(self) -> None:
-        previous = newest_number(self._run)
-        if previous:
-            self._wait_for_expiry(previous)
-        self.start = max(previous, self._last_start) + 1
-        try:
-            (self._run / "claims").write(_file(self.start), self._renewed(), exclusive=True)
-        except FileExistsError as error:
-            raise InputError(f"{self._run} has just been taken by another driver") from error
-        claims = self.folder / "claims"
-        for name in claims.names(FILE_PATTERN):
-            if name < _file(self.start):
-                claims.remove(name)
-        self._run.remove_partial_files()
-
-    def _wait_for_expiry(self, number: int) -> None:
-        seen = holder(self._run, number)
-        if seen is not None and seen.is_known_gone:
-            return
-        log.info(
-            "%s is claimed; waiting up to %.0f s for a sign of life", self._run, EXPIRY_SECONDS
-        )
-        deadline = time.monotonic() + EXPIRY_SECONDS
-        while time.monotonic() < deadline:
-            time.sleep(RENEW_SECONDS / 4)
-            current = holder(self._run, number)
-            if current is not None and current.is_known_gone:
-                return
-            if current is not None and current != seen:
-                raise InputError(
-                    f"{self._run} is in use by process {current.pid} on {current.host}"
-                )
-
-    def _check(self) -> None:
-        # The number alone would miss a directory that was deleted and started anew.
-        newest = newest_number(self._run)
-        owner = holder(self._run, newest)
-        if newest > self.start or (owner and owner.process != self._holder.process):
-            self.lost = LeaseLost(f"another driver has taken over {self._run}; this one stops")
-        if self.lost is not None:
-            raise self.lost
-
-    def _renewed(self) -> bytes:
-        self._holder.renewed_at = time.time()
-        return self._holder.model_dump_json().encode()
-
-    def _renew(self) -> None:
-        with suppress(Exception):  # storage that fails here fails the saves too, which report it
-            (self.folder / "claims").write(_file(self.start), self._renewed())
-
-    def _keep_renewing(self) -> None:
-        while not self._leaving.wait(RENEW_SECONDS):
-            self._renew()

@@ -1,4 +1,4 @@
-"""logs/: the latest messages of each of a run's latest starts."""
+"""Keeps the latest log messages of a run's latest starts in its logs/ folder."""
 
 import logging
 from collections import deque
@@ -10,7 +10,7 @@ MESSAGES_KEPT, LONGEST_MESSAGE, STARTS_KEPT = 2000, 8000, 20
 
 
 class LogFile(logging.Handler):
-    """Is written whole each time, since an object store cannot append."""
+    """A log handler that rewrites its whole file, since an object store cannot append."""
 
     def __init__(self, run: Folder, start: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""run.json and config.toml: a run's settings, and the code that each of its starts ran."""
+"""Reads and writes run.json and config.toml: a run's settings, and the code each start ran."""
 
 import hashlib
 import json
@@ -31,6 +31,7 @@ BOOKKEEPING = (
     r"run\.json|config\.toml|status\.json|history\.msgpack|checkpoints|claims|logs|requests"
 )
 
+# A resume cannot change the settings that start with these prefixes, except for those in FREE.
 FIXED = (
     *("preset", "env.", "network.", "reward."),
     *("learner.gamma", "learner.n_step", "learner.loss", "learner.optimizer"),
@@ -41,7 +42,7 @@ FREE = ("env.backend", "env.score_limit", "env.frame_limit")
 class RunInfo(Versioned):
     format: int = FORMAT
     settings: dict[str, Any]
-    """As asked for, so that a resume on another machine can choose threads and device anew."""
+    """The requested settings, so that a resume elsewhere can choose threads and device again."""
     scaled_to: PositiveInt | None = None
     """The actor count that `flapx scale` last set."""
     starts: list[dict[str, Any]]
@@ -63,7 +64,7 @@ def read(run: Folder) -> RunInfo:
 
 
 def last_start(run: Folder) -> int:
-    """The highest start number that any of the run's files bears."""
+    """Returns the highest start number found in any of the run's files."""
     numbers = [
         int(re.findall(pattern, name)[0])
         for folder, pattern in NUMBERED_BY_START.items()
@@ -75,14 +76,14 @@ def last_start(run: Folder) -> int:
 
 
 def last_status(run: Folder) -> dict[str, Any]:
-    """As the driver wrote it; empty if there is none."""
+    """Returns the contents of status.json, or an empty dict if it is missing or damaged."""
     with suppress(FileNotFoundError, ValueError, TypeError):
         return dict(json.loads(run.read("status.json")))
     return {}
 
 
 def never_saved(run: Folder) -> bool:
-    """Whether it holds only what a start leaves that fails before its first checkpoint."""
+    """Whether the folder holds only what is left by a start that never saved a checkpoint."""
     return (
         run.names() == run.names(f"{BOOKKEEPING}|{PARTIAL_FILE}")
         and not (run / "checkpoints").names()
@@ -95,7 +96,7 @@ def require_no_run(run: Folder) -> None:
         if not is_unused(run):
             raise InputError(f"{run} is not empty; choose another --run-dir")
     elif never_saved(run):
-        read(run)  # which refuses another program's file of that name
+        read(run)  # This refuses a run.json that another program wrote.
     else:
         raise InputError(f"{run} already holds a run; add --resume, or choose another --run-dir")
 
@@ -124,7 +125,7 @@ def _describe_code() -> dict[str, Any]:
     versions = {
         library: installed.version
         for library in libraries
-        for installed in metadata.distributions(name=library)  # the game may be missing
+        for installed in metadata.distributions(name=library)  # The game may not be installed.
     }
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -147,7 +148,7 @@ def _commit() -> str | None:
 
 
 def first_difference(old: Config, new: Config) -> tuple[str, str, str] | None:
-    """A fixed setting's name, and its two values as a flag would take them."""
+    """Returns the first fixed setting that differs, with both values spelt as on a flag."""
     before, after = settings.as_layer(old), settings.as_layer(new)
     for name, value in after.items():
         if name.startswith(FIXED) and name not in FREE and before.get(name, value) != value:

@@ -1,4 +1,4 @@
-"""sweep.json: which of a sweep's run directories belong to it now, and what it calls them."""
+"""Reads and writes sweep.json, which lists a sweep's current trials and their labels."""
 
 from pydantic import ValidationError
 
@@ -12,7 +12,7 @@ FILE = "sweep.json"
 class Index(Versioned):
     format: int = FORMAT
     trials: dict[str, str]
-    """The label of each, by its directory's name; the best first."""
+    """Maps each trial's directory name to its label, with the best trial first."""
 
 
 def exists(sweep: Folder) -> bool:

@@ -1,1 +1,1 @@
-"""Where the workers run: in turn in one process, or as Ray actors. base.py has the interface."""
+"""Runs the workers, serially in one process or as Ray actors. base.py has the interface."""

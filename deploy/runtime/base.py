@@ -1,4 +1,4 @@
-"""What the driver and a runtime, serial or on Ray, know of each other."""
+"""The interface between the driver and a runtime, and a clock that skips suspended time."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ from common.errors import FlapxError
 from common.messages import Counts
 from common.reports import Best
 
-if TYPE_CHECKING:  # `flapx status` should not wait for numba
+if TYPE_CHECKING:  # This keeps `flapx status` from waiting for numba to import.
     from replay.snapshots import Page
 
 Role = Literal["actor", "replay", "learner", "evaluator"]
@@ -38,7 +38,7 @@ REPLAY, LEARNER, EVALUATOR = WorkerId("replay"), WorkerId("learner"), WorkerId("
 
 @dataclass(frozen=True)
 class WorkerReport:
-    """A worker's news since its last one."""
+    """A worker's own report, and its busy and waiting seconds, since its previous report."""
 
     worker: WorkerId
     busy: float
@@ -59,8 +59,39 @@ def can_train(workers: list[WorkerInfo]) -> bool:
     return {"actor", "replay", "learner"} <= {w.role for w in workers if w.state == "running"}
 
 
+class Runtime(Protocol):
+    actors: int
+    """The number of actors that the run should have."""
+    restarts: Counter[Role]
+
+    def start(self, start_state: StartState) -> None: ...
+
+    def advance(self) -> list[WorkerReport]:
+        """Lets the workers work for a fraction of a second."""
+
+    def scale(self, actors: int) -> None: ...
+
+    def halt(self) -> list[WorkerReport]:
+        """Stops play and learning. The workers' state can still be read afterwards."""
+
+    def evaluate_final(self, seconds: float, should_stop: Callable[[], bool]) -> bool:
+        """Evaluates the final weights, and returns whether that finished in time."""
+
+    def last_evaluations(self) -> list[WorkerReport]:
+        """Returns the evaluator's reports since the halt."""
+
+    def workers(self) -> list[WorkerInfo]: ...
+
+    def make_executor(self) -> Executor:
+        """Returns an executor whose tasks may call `learner_state` and `export_replay`."""
+
+    def learner_state(self) -> dict[str, Any]: ...
+
+    def export_replay(self, first_frame: int) -> Page | None: ...
+
+
 class KeyValueStore(Protocol):
-    """Where a driver can be reached. A `Folder` is one."""
+    """The storage behind a control channel. A `Folder` is one implementation."""
 
     def __truediv__(self, name: str) -> Self: ...
 
@@ -86,40 +117,9 @@ class StartState(Protocol):
     def learner_state(self) -> dict[str, Any] | None: ...
 
     def next_incarnation(self) -> int:
-        """Larger than any that the run has used."""
+        """Returns a number larger than any incarnation that the run has used."""
 
     def restore_replay(self, take_page: Callable[[bytes], object]) -> Future[None]: ...
-
-
-class Runtime(Protocol):
-    actors: int
-    """How many there should be."""
-    restarts: Counter[Role]
-
-    def start(self, start_state: StartState) -> None: ...
-
-    def advance(self) -> list[WorkerReport]:
-        """Lets the workers work for a fraction of a second."""
-
-    def scale(self, actors: int) -> None: ...
-
-    def halt(self) -> list[WorkerReport]:
-        """Stops play and learning. The workers can still be asked for what they hold."""
-
-    def evaluate_final(self, seconds: float, should_stop: Callable[[], bool]) -> bool:
-        """Has the evaluator judge the final weights. Returns whether it did so in time."""
-
-    def last_evaluations(self) -> list[WorkerReport]:
-        """The evaluator's news since the halt."""
-
-    def workers(self) -> list[WorkerInfo]: ...
-
-    def make_executor(self) -> Executor:
-        """One from which the two methods below may be called."""
-
-    def learner_state(self) -> dict[str, Any]: ...
-
-    def export_replay(self, first_frame: int) -> Page | None: ...
 
 
 class _AwakeClock:
@@ -129,7 +129,7 @@ class _AwakeClock:
         self._seconds = 0.0
 
     def now(self) -> float:
-        """Read it often: a long gap between readings counts only if the process was computing."""
+        """Returns seconds awake. Call it often: a long gap counts only if the CPU was busy."""
         with self._lock:
             wall, cpu = time.monotonic(), time.process_time()
             self._seconds += min(wall - self._wall, cpu - self._cpu + LONGEST_IDLE_GAP)

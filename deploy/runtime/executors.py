@@ -17,8 +17,7 @@ class InlineExecutor(Executor):
 
 
 class DaemonExecutor(Executor):
-    """One thread, which unlike a ThreadPoolExecutor's cannot keep the process from exiting
-    while a store does not answer."""
+    """A one-thread executor that lets the process exit even while a write is hanging."""
 
     def __init__(self) -> None:
         self._queue: SimpleQueue[tuple[Future, Callable[[], Any]]] = SimpleQueue()
@@ -42,7 +41,7 @@ class CallExecutor(ThreadPoolExecutor):
     """Makes a worker's calls in the background, and wakes it when one returns."""
 
     def __init__(self) -> None:
-        super().__init__(max_workers=2)  # one call to replay, and one for a turn or weights
+        super().__init__(max_workers=2)  # One thread calls replay; one fetches credits or weights.
         self.returned = threading.Event()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:

@@ -22,20 +22,20 @@ from deploy.runtime.resources import (
     resolve,
 )
 
-CORES_BESIDE_A_GPU = 3  # for the updates, their supply and the replay server
+CORES_BESIDE_A_GPU = 3  # These run the updates, batch preparation and the replay server.
 
 
 class Launcher(Protocol):
     commands: tuple[str, str]
-    """What the user types to call flapx, and to train here."""
+    """The commands that the user types to call flapx, and to train with this launcher."""
     cores: int | None
-    """If all workers share one machine."""
+    """The machine's cores if all workers share one machine, else None."""
 
     def survey(self, config: Config) -> Machine:
         """Finds the machine that the learner will run on. It is called before `fit`."""
 
     def fit(self, config: Config, spec: Spec) -> Config:
-        """Resolves what the config leaves open, or says what is needed and what there is."""
+        """Fills in the hardware-dependent settings, or raises if the run does not fit."""
 
     def check_scale(self, config: Config, spec: Spec, actors: int) -> None: ...
 
@@ -93,7 +93,7 @@ class SerialLauncher(LocalLauncher):
     def fit(self, config: Config, spec: Spec) -> Config:
         self.cores = 1
         self.check_scale(config, spec, actors=1)
-        # The defaults ignore the core count, or the result would depend on it.
+        # The defaults ignore the core count, so that results are the same on every machine.
         return resolve(config, self._machine, actors=1, threads=1)
 
     def check_scale(self, config: Config, spec: Spec, actors: int) -> None:

@@ -13,7 +13,7 @@ TRIM_SECONDS = 10.0
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
-NICENESS = 10  # much nicer, and other programs would starve the run
+NICENESS = 10  # With a much higher value, other programs would starve the run.
 
 
 def use_threads(count: int) -> None:
@@ -24,9 +24,9 @@ def use_threads(count: int) -> None:
 
 
 def flush_denormals(flush: bool) -> None:
-    """An idle unit's Adam moments decay into denormal numbers, on which many processors crawl.
+    """Avoids the slow denormal numbers that an inactive unit's Adam moments decay into.
 
-    It changes all arithmetic on this thread, and on those that it starts.
+    The setting affects all arithmetic on this thread, and on the threads that it starts.
     """
     import torch
 
@@ -34,10 +34,10 @@ def flush_denormals(flush: bool) -> None:
 
 
 def keep_freed_memory() -> None:
-    """Or each update would hand its activations back to the system, and fault them in again."""
+    """Without this, each update would return its activations to the OS and fault them back in."""
     if HAS_GLIBC:
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it takes
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # This is glibc's maximum.
 
 
 def trim() -> None:
@@ -56,9 +56,9 @@ class HeapTrimmer:
 
 
 def lower_priority() -> None:
-    """Linux keeps a priority for each thread. Later threads inherit it."""
+    """Lowers every thread's priority, since Linux keeps one for each. New threads inherit it."""
     if sys.platform == "linux":
-        niceness = max(NICENESS, os.nice(0))  # only root may take priority back
+        niceness = max(NICENESS, os.nice(0))  # Only root may lower the niceness.
         for thread in psutil.Process().threads():
-            with suppress(OSError):  # it has ended, or is nicer already
+            with suppress(OSError):  # The thread has ended, or already has a lower priority.
                 os.setpriority(os.PRIO_PROCESS, thread.id, niceness)

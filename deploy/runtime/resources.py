@@ -1,4 +1,4 @@
-"""Fills in the settings that depend on the hardware, and refuses a run that cannot fit."""
+"""Measures the machine, fills in hardware-dependent settings, and refuses a run too large."""
 
 import os
 from collections.abc import Iterator
@@ -20,42 +20,14 @@ from common.spec import Spec
 
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
 MOST_DEFAULT_ACTORS_FOR_A_GPU = 16
-WORKER_BYTES = 300 * 2**20  # a process that has loaded torch
-PACKED_SHARE = {"uint8": 0.15, "float32": 1.0}  # of a frame's size, once compressed
+WORKER_BYTES = 300 * 2**20  # This is the size of a process that has loaded torch.
+PACKED_SHARE = {"uint8": 0.15, "float32": 1.0}  # A frame compresses to this share of its size.
 LIGHT_NETWORKS = ("band-cnn", "mlp")
 CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-
 FLOAT_BYTES = 4
-LEARNER_COPIES = 16  # three networks and two moments, thrice over while they are saved; a gradient
-PLAYER_COPIES = 2  # its network, and the next weights
-
-
-def _own_groups(controller: str) -> Iterator[Path]:
-    """This process's control groups and those above them, in cgroup v2 and v1."""
-    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
-        _, controllers, path = line.split(":", 2)
-        if not controllers or controller in controllers.split(","):
-            group = Path(path.lstrip("/"))
-            yield from (CGROUP / controllers / each for each in (group, *group.parents))
-
-
-def _container_limits(controller: str, *layouts: list[str]) -> Iterator[list[int]]:
-    """The numbers of each limit that is set. A layout names the files that hold one limit."""
-    for group, files in product(_own_groups(controller), layouts):
-        with suppress(FileNotFoundError):
-            words = " ".join((group / file).read_text() for file in files).split()
-            if words[0].isdigit():  # no limit is "max", or -1
-                yield [int(word) for word in words]
-
-
-def usable_cores() -> int:
-    quotas = _container_limits("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
-    return min([os.process_cpu_count() or 1, *(ceil(quota / period) for quota, period in quotas)])
-
-
-def usable_memory() -> int:
-    limits = _container_limits("memory", ["memory.max"], ["memory.limit_in_bytes"])
-    return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
+# The learner holds a gradient, plus three networks and two moments, tripled while it saves.
+LEARNER_COPIES = 16
+PLAYER_COPIES = 2  # An actor or evaluator holds its network and the next weights.
 
 
 @dataclass(frozen=True)
@@ -63,7 +35,7 @@ class Machine:
     cores: int
     memory: int
     has_gpu: bool
-    """One that CUDA drives."""
+    """Whether torch can use a CUDA GPU."""
     has_mps: bool = False
 
     @classmethod
@@ -84,12 +56,40 @@ class Machine:
         return device
 
 
+def _own_groups(controller: str) -> Iterator[Path]:
+    """Yields this process's control groups and their ancestors, in cgroup v2 and v1."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            yield from (CGROUP / controllers / each for each in (group, *group.parents))
+
+
+def _container_limits(controller: str, *layouts: list[str]) -> Iterator[list[int]]:
+    """Yields the numbers of each limit that is set. A layout names the files of one limit."""
+    for group, files in product(_own_groups(controller), layouts):
+        with suppress(FileNotFoundError):
+            words = " ".join((group / file).read_text() for file in files).split()
+            if words[0].isdigit():  # An unset limit reads "max" or -1.
+                yield [int(word) for word in words]
+
+
+def usable_cores() -> int:
+    quotas = _container_limits("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+    return min([os.process_cpu_count() or 1, *(ceil(quota / period) for quota, period in quotas)])
+
+
+def usable_memory() -> int:
+    limits = _container_limits("memory", ["memory.max"], ["memory.limit_in_bytes"])
+    return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
+
+
 def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Config:
-    """Takes the actor and thread counts to use unless the user has chosen."""
+    """Fills in the device, and uses `actors` and `threads` where the user has not chosen."""
     device = machine.device_for(config)
     light = config.network.kind in LIGHT_NETWORKS and config.learner.batch_size <= 512
     if light or device != "cpu":
-        threads = 1  # more would spend their time waiting for each other
+        threads = 1  # More threads would spend their time waiting for each other.
     chosen = {
         "actors": config.actors or actors,
         "learner.threads": config.learner.threads or threads,
@@ -99,14 +99,14 @@ def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Conf
 
 
 def replay_bytes(config: Config, spec: Spec) -> int:
-    """Once it is full: the server's packed frames and transitions, and the learner's too."""
+    """Estimates a full replay's size, including the learner's copy of the frames."""
     frame = spec.frame_bytes * (1 + PACKED_SHARE[spec.dtype])
     transition = frame + transition_dtype(config.env.stack).itemsize + 10
     return int(config.replay.capacity * transition) + spec.prepared_bytes(config)
 
 
 class MemoryEstimate(NamedTuple):
-    """In bytes."""
+    """The bytes that a run needs apart from replay and the processes themselves."""
 
     networks: int = 0
     batch: int = 0
@@ -114,7 +114,7 @@ class MemoryEstimate(NamedTuple):
 
 
 def network_size(config: Config, spec: Spec) -> tuple[int, int]:
-    """Its dense layers' weights, and the activations of one sample; unknown for a user's own."""
+    """Estimates dense weights and activations per sample. A custom network counts only inputs."""
     pixels, width = prod(spec.shape), config.network.width
     inputs, bands = pixels * config.env.stack, spec.shape[0] // BAND_ROWS * 16
     return {
@@ -126,15 +126,16 @@ def network_size(config: Config, spec: Spec) -> tuple[int, int]:
 
 
 def estimate_memory(config: Config, spec: Spec, actors: int) -> MemoryEstimate:
-    """Of the learner, the evaluator and so many actors."""
+    """Estimates the memory of the learner, the evaluator and `actors` actors."""
     weights, activations = (FLOAT_BYTES * count for count in network_size(config, spec))
-    env, judges = config.env, config.evaluator.share > 0
+    env, evaluators = config.env, config.evaluator.share > 0
     game = 2 * env.stack * spec.frame_bytes + activations + task_for(env).env_bytes
     chunk = 2 * config.actor.chunk_decisions * spec.frame_bytes
     return MemoryEstimate(
-        networks=weights * (LEARNER_COPIES + PLAYER_COPIES * (actors + judges)),
-        batch=2 * activations * config.learner.batch_size,  # with their gradients
-        games=actors * config.actor.games * (game + chunk) + judges * config.evaluator.games * game,
+        networks=weights * (LEARNER_COPIES + PLAYER_COPIES * (actors + evaluators)),
+        batch=2 * activations * config.learner.batch_size,  # Gradients double the activations.
+        games=actors * config.actor.games * (game + chunk)
+        + evaluators * config.evaluator.games * game,
     )
 
 

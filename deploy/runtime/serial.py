@@ -1,4 +1,4 @@
-"""Runs the workers in turn, in this process. Nothing here depends on timing, so runs repeat."""
+"""Steps the workers one by one in this process. Timing affects nothing, so runs repeat exactly."""
 
 import os
 import socket
@@ -31,17 +31,6 @@ from replay.server import ReplayServer
 from replay.snapshots import Page
 
 SLICE_SECONDS = 0.2
-
-
-class LocalWeightStore:
-    def __init__(self) -> None:
-        self._latest: Weights | None = None
-
-    def publish(self, weights: Weights) -> None:
-        self._latest = weights
-
-    def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
-        return None if self._latest is None or self._latest.id == known else self._latest
 
 
 class SerialRuntime:
@@ -85,7 +74,7 @@ class SerialRuntime:
         raise InputError("a --serial run cannot be scaled: its result would depend on when")
 
     def halt(self) -> list[WorkerReport]:
-        """There is news only if a worker's error has cut the last slice short."""
+        """Returns reports only if a worker's error cut the last `advance` short."""
         return self._reports({}, 0.0) if self._has_unreported_work else []
 
     def evaluate_final(self, seconds: float, should_stop: Callable[[], bool]) -> bool:
@@ -111,10 +100,21 @@ class SerialRuntime:
         return self._replay.export(first_frame)
 
     def _reports(self, busy: dict[WorkerId, float], elapsed: float) -> list[WorkerReport]:
-        """Replay's time counts as its callers'."""
+        """Collects every report. Time spent in replay is counted towards its callers."""
         reports = {REPLAY: self._replay.report()}
         reports |= {worker_id: worker.report() for worker_id, worker in self._workers.items()}  # type: ignore[misc]
         return [
             WorkerReport(worker, busy.get(worker, 0.0), elapsed - busy.get(worker, 0.0), report)
             for worker, report in reports.items()
         ]
+
+
+class LocalWeightStore:
+    def __init__(self) -> None:
+        self._latest: Weights | None = None
+
+    def publish(self, weights: Weights) -> None:
+        self._latest = weights
+
+    def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
+        return None if self._latest is None or self._latest.id == known else self._latest

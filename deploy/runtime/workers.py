@@ -14,14 +14,14 @@ from deploy.runtime.base import EVALUATOR, LEARNER, StartState, WorkerId
 
 
 def worker_ids(config: Config, actors: int) -> list[WorkerId]:
-    """All but the replay server."""
-    players = [WorkerId("actor", number) for number in range(actors)]
-    return [LEARNER, *players] + [EVALUATOR] * bool(config.evaluator.share)
+    """Lists every worker except the replay server."""
+    actor_ids = [WorkerId("actor", number) for number in range(actors)]
+    return [LEARNER, *actor_ids] + [EVALUATOR] * bool(config.evaluator.share)
 
 
 @dataclass(frozen=True)
 class WorkerSpec:
-    """All that one worker needs to start. It can be sent to another process."""
+    """Everything that one worker needs to start. It can be sent to another process."""
 
     id: WorkerId
     config: Config

@@ -25,9 +25,7 @@ from common.storage import Folder, whole_file
 from deploy.tools.playthrough import Decision, open_env, play
 
 INPUT, OUTPUTS = "stacks", ("q_values", "action")
-
-OPSET = 18  # the oldest that the exporter writes without converting
-
+OPSET = 18  # This is the oldest opset that the exporter writes without converting.
 METADATA_FORMAT = 1
 STACKING = (
     f"The input `{INPUT}` holds the frames of the last `stack` decisions on its last axis, oldest "
@@ -39,8 +37,21 @@ ACTING = {
 }
 
 BATCH = 50
-TOLERANCE = 1e-3  # relative; two runtimes add in different orders
-LEAST_RISK = 1e-30  # near the end of float32's range, where its precision runs out
+TOLERANCE = 1e-3  # This relative error allows for the runtimes summing in different orders.
+LEAST_RISK = 1e-30  # Below this, float32 is near the end of its range and loses precision.
+
+
+def export_agent(
+    agent: Agent, file: Path, decisions: int, on_progress: Callable[[str], None]
+) -> Export:
+    with open_env(agent) as env:
+        on_progress("converting the network")
+        model = to_onnx(agent, describe(agent, env))
+        for agreement in check(model, agent, env, decisions):
+            on_progress(f"checked {agreement.decisions:,} of {decisions:,}")
+    with whole_file(file) as partial:
+        partial.write_bytes(model)
+    return Export(file, agent.source.folder, agreement)
 
 
 class Policy(nn.Module):
@@ -55,7 +66,7 @@ class Policy(nn.Module):
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter warns of its own internals, and prints whole graphs when it fails."""
+    """Silences the exporter, which warns about its internals and prints graphs when it fails."""
     logging.disable()
     try:
         with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
@@ -65,7 +76,7 @@ def _quietly() -> Iterator[None]:
 
 
 def _convert(agent: Agent) -> onnx.ModelProto:
-    shape = (2, *agent.spec.shape, agent.config.env.stack)  # a batch of 1 would be taken as fixed
+    shape = (2, *agent.spec.shape, agent.config.env.stack)  # A batch of 1 would be made fixed.
     try:
         with _quietly():
             program = torch.onnx.export(
@@ -78,7 +89,7 @@ def _convert(agent: Agent) -> onnx.ModelProto:
                 dynamo=True,
                 verbose=False,
             )
-    except torch.onnx.OnnxExporterError as error:  # a user's own network can do anything
+    except torch.onnx.OnnxExporterError as error:  # A user's own network may not be exportable.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise InputError(f"torch cannot export {agent.config.network.kind}: {cause}") from error
     assert program is not None
@@ -88,7 +99,7 @@ def _convert(agent: Agent) -> onnx.ModelProto:
 def to_onnx(agent: Agent, metadata: dict[str, Any]) -> bytes:
     model = _convert(agent)
     model.producer_name, model.producer_version = "flapx", VERSION
-    for part in (model.graph, *model.graph.node):  # stack traces, with this machine's paths
+    for part in (model.graph, *model.graph.node):  # Stack traces would leak this machine's paths.
         part.ClearField("metadata_props")
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     onnx.checker.check_model(model)
@@ -96,7 +107,7 @@ def to_onnx(agent: Agent, metadata: dict[str, Any]) -> bytes:
 
 
 def describe(agent: Agent, env: gymnasium.Env) -> dict[str, Any]:
-    """All that a player must know besides the network: as data, and as steps in words."""
+    """Returns what a user of the model must know besides the network, as data and in words."""
     task, config = agent.task, agent.config.env
     numbers, steps = task.export_preprocessing(agent.spec)
     is_risk = agent.network.head.q_is_risk
@@ -123,27 +134,27 @@ class Agreement:
     ties: int = 0
     """Decisions in which rounding tipped the choice between two equally good actions."""
     largest_error: float = 0
-    """Of a Q-value, relative."""
+    """The largest relative error of any Q-value."""
 
 
 def _decisions(agent: Agent, env: gymnasium.Env) -> Iterator[Decision]:
     latest = None
-    for moment in play(agent, env, seed=0):
-        if moment.decision is not latest:
-            yield (latest := moment.decision)
+    for frame in play(agent, env, seed=0):
+        if frame.decision is not latest:
+            yield (latest := frame.decision)
 
 
 def check(model: bytes, agent: Agent, env: gymnasium.Env, count: int) -> Iterator[Agreement]:
     """Yields the totals after each batch, and raises at the first real difference."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # idle ones would spin while the game plays
+    options.intra_op_num_threads = 1  # Idle threads would spin while the game plays.
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     decisions, agreement = islice(_decisions(agent, env), count), Agreement()
     while batch := list(islice(decisions, BATCH)):
         stacks, expected = map(np.stack, zip(*batch, strict=True))
         q_values, actions = session.run(OUTPUTS, {INPUT: stacks})
         chosen = actions - agent.spec.first_action
-        # A risk counts at any size, but a return near 0 is a sum of larger terms.
+        # A tiny risk must still be precise, but a return near 0 is a sum of larger terms.
         least = LEAST_RISK if agent.network.head.q_is_risk else max(1, np.abs(expected).max())
         scale = np.maximum(np.abs(expected), least)
         error = (np.abs(q_values - expected) / scale).max()
@@ -161,16 +172,3 @@ class Export(NamedTuple):
     file: Path
     checkpoint: Folder
     agreement: Agreement
-
-
-def export_agent(
-    agent: Agent, file: Path, decisions: int, on_progress: Callable[[str], None]
-) -> Export:
-    with open_env(agent) as env:
-        on_progress("converting the network")
-        model = to_onnx(agent, describe(agent, env))
-        for agreement in check(model, agent, env, decisions):
-            on_progress(f"checked {agreement.decisions:,} of {decisions:,}")
-    with whole_file(file) as partial:
-        partial.write_bytes(model)
-    return Export(file, agent.source.folder, agreement)

@@ -1,4 +1,4 @@
-"""An agent in its real environment, frame by frame, as a user's own loop would run it."""
+"""Plays an agent in its real environment, frame by frame, as a user's own loop would."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -19,11 +19,11 @@ class Decision(NamedTuple):
 
 class PlayFrame(NamedTuple):
     screen: np.ndarray | None
-    """None if the environment was made without rendering."""
+    """The rendered screen, or None if the environment was made without rendering."""
     decision: Decision
-    """The latest one. It is the same object until the agent decides again."""
+    """The latest decision, which stays the same object until the agent decides again."""
     episode: int
-    """Counted from 1."""
+    """The episode's number, counted from 1."""
     score: float
     """The episode's score so far."""
     last: bool
@@ -47,7 +47,7 @@ def _screen(env: gymnasium.Env, env_id: str) -> np.ndarray | None:
 
 
 def play(agent: Agent, env: gymnasium.Env, seed: int) -> Iterator[PlayFrame]:
-    """Goes on for ever. Each episode has the seed after that of the one before."""
+    """Yields frames for ever. Episodes use consecutive seeds, starting at `seed`."""
     config = agent.config.env
     for episode in count(1):
         observation, _ = env.reset(seed=seed + episode - 1)

@@ -19,28 +19,6 @@ QUANTILES = {"min": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1}
 PROGRESS_SECONDS = 0.5
 
 
-def score_agent(
-    name: str,
-    agent: Agent,
-    limits: ScoringLimits,
-    seed: int,
-    stop: StopSignal,
-    on_progress: Callable[[str], None],
-) -> Scorecard:
-    started = shown = time.monotonic()
-
-    def should_stop(so_far: Callable[[], Metric]) -> bool:
-        nonlocal shown
-        if (now := time.monotonic()) - shown > max(PROGRESS_SECONDS, (now - started) / 100):
-            shown = now
-            on_progress(f"{name}, {now - started:.0f} s: {so_far().describe_play()}")
-        return stop.requested or (limits.seconds is not None and now - started >= limits.seconds)
-
-    backend = "simulator" if limits.simulator else "real"
-    result = score(agent, backend, seed, should_stop, limits.episodes, limits.max_score or 0)
-    return Scorecard(name, agent, result, seed, time.monotonic() - started, stop.requested)
-
-
 @dataclass(frozen=True)
 class Scorecard:
     name: str
@@ -56,7 +34,7 @@ class Scorecard:
 
     @property
     def spread(self) -> dict[str, float]:
-        """Each figure is one that an episode had. Empty if none ended."""
+        """Quantiles that are actual episode results, or an empty dict if no episode ended."""
         values = self.score.episodes[self.measure]
         return {
             name: np.quantile(values, share, method="inverted_cdf").item()
@@ -93,12 +71,34 @@ class Scorecard:
         )
 
 
+def score_agent(
+    name: str,
+    agent: Agent,
+    limits: ScoringLimits,
+    seed: int,
+    stop: StopSignal,
+    on_progress: Callable[[str], None],
+) -> Scorecard:
+    started = shown = time.monotonic()
+
+    def should_stop(so_far: Callable[[], Metric]) -> bool:
+        nonlocal shown
+        if (now := time.monotonic()) - shown > max(PROGRESS_SECONDS, (now - started) / 100):
+            shown = now
+            on_progress(f"{name}, {now - started:.0f} s: {so_far().describe_play()}")
+        return stop.requested or (limits.seconds is not None and now - started >= limits.seconds)
+
+    backend = "simulator" if limits.simulator else "real"
+    result = score(agent, backend, seed, should_stop, limits.episodes, limits.max_score or 0)
+    return Scorecard(name, agent, result, seed, time.monotonic() - started, stop.requested)
+
+
 def _rank(card: Scorecard) -> tuple[float, ...]:
     return bool(card.spread), *card.score.skill.rank
 
 
 def compare(cards: list[Scorecard]) -> str:
-    """The best first."""
+    """Returns a table that compares the agents, with the best first."""
     rows = [["run", "episodes", *QUANTILES, ""]]
     settings = {card.setting for card in cards}
     for card in sorted(cards, key=_rank, reverse=True):

@@ -2,10 +2,10 @@
 
 import os
 
-# Or a call that comes just after shutdown would quietly start a whole new Ray. Read at import.
+# Without this, a call just after shutdown would silently start a new Ray. Ray reads it on import.
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
-# A private Ray starts with a false home: see private_head.py. Its workers get the true one back.
+# local_head.py starts Ray with a temporary home directory. This restores the real one in workers.
 HOME_VARIABLES, TRUE_HOME = ("HOME", "USERPROFILE"), "FLAPX_TRUE_"
 for _name in HOME_VARIABLES:
     if (_value := os.environ.pop(TRUE_HOME + _name, None)) is not None:

@@ -1,4 +1,4 @@
-"""A run on a Ray cluster that the driver has already joined."""
+"""Launches a run on a Ray cluster that the driver has already joined."""
 
 import logging
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ class ClusterLauncher:
 
     def survey(self, config: Config) -> Machine:
         node = choose_learner_node(ray.nodes(), config, ray.get_runtime_context().get_node_id())
-        if node is None:  # it may yet be added, and must then suit what was asked for
+        if node is None:  # A node may join later, so assume that it has the requested device.
             self._machine = Machine(cores=1, memory=0, has_gpu=config.learner.device == "cuda")
         else:
             self._learner_node, self._machine = node["NodeID"], _inspect(node, config)
@@ -56,7 +56,7 @@ class ClusterLauncher:
             require_memory(machine, replay_bytes(config, spec), processes=3, work=work)
         on_gpu = machine.device_for(config) == "cuda"
         threads = config.learner.threads or min(max(1, machine.cores // 3), MOST_DEFAULT_THREADS)
-        # Half of what is left, so that a second run finds room too.
+        # Actors take half of the remaining CPUs, so that a second run also finds room.
         room = (
             (ray.cluster_resources().get("CPU", 0) - threads) / 2 / (config.cluster.actor_cpus or 1)
         )
@@ -64,7 +64,7 @@ class ClusterLauncher:
         return resolve(config, machine, min(max(1, int(room)), most), threads)
 
     def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
-        """Any number will do: those that find no room wait for the cluster to grow."""
+        """Accepts any number, since actors without room wait for the cluster to grow."""
 
     def control_stores(self, run: Folder) -> list[KeyValueStore]:
         return [run, RayKeyValueStore.of(run, owner=True)]
@@ -78,7 +78,7 @@ class ClusterLauncher:
 def choose_learner_node(
     nodes: list[dict[str, Any]], config: Config, driver_node: str
 ) -> dict[str, Any] | None:
-    """One with a GPU; else the driver's, which the run depends on anyway; else the largest."""
+    """Prefers a GPU node, then the driver's (which the run needs anyway), then the largest."""
     device = config.learner.device
 
     def has(node: dict[str, Any], resource: str) -> float:
@@ -88,18 +88,18 @@ def choose_learner_node(
         enough_cpus = has(node, "CPU") >= config.learner.cpus
         return node["Alive"] and enough_cpus and (device != "cuda" or has(node, "GPU") >= 1)
 
-    def skill(node: dict[str, Any]) -> tuple[bool, bool, float]:
+    def preference(node: dict[str, Any]) -> tuple[bool, bool, float]:
         return (
             device != "cpu" and has(node, "GPU") >= 1,
             node["NodeID"] == driver_node,
             has(node, "memory"),
         )
 
-    return max(filter(suits, nodes), key=skill, default=None)
+    return max(filter(suits, nodes), key=preference, default=None)
 
 
 def _inspect(node: dict[str, Any], config: Config) -> Machine:
-    """Asks the node: Ray knows neither its whole memory nor whether torch can use its GPU."""
+    """Probes the node, since Ray knows neither its total memory nor if torch can use its GPU."""
     there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
     probe = ray.remote(num_cpus=0, max_calls=1, scheduling_strategy=there)(
         lambda: Machine.this_one()

@@ -1,4 +1,4 @@
-"""Joins a running Ray cluster, quietly."""
+"""Connects to a running Ray cluster, and detects when Ray's own processes have died."""
 
 import logging
 import socket
@@ -32,7 +32,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 class LivenessProbe:
-    """Notices that Ray's own processes have died, which Ray shows only by ending this one."""
+    """Detects a dead GCS or raylet, to which Ray would react only by ending this process."""
 
     def __init__(self) -> None:
         context = ray.get_runtime_context()
@@ -56,5 +56,5 @@ class LivenessProbe:
                 socket.create_connection(address, timeout=0.2).close()
             except ConnectionRefusedError as error:
                 raise RayDied(f"Ray's {name} has died, perhaps for lack of memory") from error
-            except OSError:  # a slow answer is no proof
+            except OSError:  # A slow answer does not prove that the process is dead.
                 continue

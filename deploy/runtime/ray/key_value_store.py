@@ -1,4 +1,4 @@
-"""A small store in a named Ray actor, which every node of a cluster can reach."""
+"""A small key-value store in a named Ray actor, which every node of a cluster can reach."""
 
 import hashlib
 from typing import Any, Self
@@ -11,28 +11,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from common.storage import Folder
 
 NAMESPACE = "flapx"
-ANSWER_SECONDS = 60  # the first call waits for the actor's process to start
-
-
-class _Values:
-    def __init__(self) -> None:
-        self._values: dict[str, bytes] = {}
-
-    def keys(self) -> list[str]:
-        return sorted(self._values)
-
-    def get(self, key: str) -> bytes | None:
-        return self._values.get(key)
-
-    def put(self, key: str, data: bytes) -> None:
-        self._values[key] = data
-
-    def delete(self, key: str) -> None:
-        self._values.pop(key, None)
+ANSWER_SECONDS = 60  # The first call has to wait for the actor's process to start.
 
 
 class RayKeyValueStore:
-    """The owner starts the actor, which ends with it. For all others it is empty until then."""
+    """A store whose actor lives as long as its owner. Others see it as empty until it starts."""
 
     def __init__(self, name: str, owner: bool = False, prefix: str = "") -> None:
         self.name = name
@@ -69,7 +52,7 @@ class RayKeyValueStore:
             self._actor = actor
             return ray.get(getattr(actor, method).remote(*arguments), timeout=ANSWER_SECONDS)
         except RayError as error:
-            self._actor = None  # it may have been an earlier driver's, so the next call looks anew
+            self._actor = None  # It may be an earlier driver's actor, so look it up again.
             if self._owner:
                 raise OSError(
                     f"Ray's actor for the run's status did not answer: {error}"
@@ -85,3 +68,20 @@ class RayKeyValueStore:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         remote = ray.remote(num_cpus=0, scheduling_strategy=here, enable_task_events=False)(_Values)
         return remote.options(name=self.name, namespace=NAMESPACE, get_if_exists=True).remote()
+
+
+class _Values:
+    def __init__(self) -> None:
+        self._values: dict[str, bytes] = {}
+
+    def keys(self) -> list[str]:
+        return sorted(self._values)
+
+    def get(self, key: str) -> bytes | None:
+        return self._values.get(key)
+
+    def put(self, key: str, data: bytes) -> None:
+        self._values[key] = data
+
+    def delete(self, key: str) -> None:
+        self._values.pop(key, None)

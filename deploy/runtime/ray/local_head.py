@@ -1,6 +1,6 @@
-"""A Ray cluster for one local run: on loopback, behind a token, and gone when the driver is.
+"""Starts a private Ray for one local run: on loopback, with a token, and ending with the driver.
 
-The head lives in a child process with a session of its own. So Ctrl-C, or a SIGTERM to the whole
+The head runs in a child process with its own session, so that Ctrl-C, or a SIGTERM to the whole
 process group, leaves the workers alive for the last checkpoint.
 """
 
@@ -19,10 +19,10 @@ from common import SOURCE_ROOT
 from common.errors import FlapxError, last_line
 from deploy.runtime.ray import HOME_VARIABLES, TRUE_HOME
 
-OBJECT_STORE_BYTES = 512 * 2**20  # only messages in flight live there
-LOG_FILE_BYTES = 4 * 2**20  # by default Ray would keep gigabytes of its own logs over a week
+OBJECT_STORE_BYTES = 512 * 2**20  # The object store holds only messages in flight.
+LOG_FILE_BYTES = 4 * 2**20  # By default, Ray would keep gigabytes of logs over a week.
 
-if sys.platform == "win32":  # it has no sessions, but Ctrl-C does not reach a new process group
+if sys.platform == "win32":  # Windows has no sessions, but a new process group escapes Ctrl-C.
     CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP
 else:
     CREATION_FLAGS = 0
@@ -30,14 +30,14 @@ else:
 
 @contextmanager
 def local_ray() -> Iterator[None]:
-    """Must be entered before Ray is imported, which is when it reads these variables."""
+    """Starts and joins a private Ray. Enter it before Ray is imported and reads its variables."""
     os.environ |= {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: listen on loopback only
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Listen on loopback only, on every platform.
         "RAY_USAGE_STATS_ENABLED": "0",
         # Under `uv run`, Ray would copy the folder and build each worker a new environment.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # the learner sees a GPU that it did not book
-        "RAY_worker_niceness": "0",  # only the learner and replay keep it: see priority.py
+        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # The learner uses a GPU without reserving it.
+        "RAY_worker_niceness": "0",  # Workers set their own: see deploy/runtime/process.py.
         "RAY_ROTATION_MAX_BYTES": str(LOG_FILE_BYTES),
         "RAY_ROTATION_BACKUP_COUNT": "1",
         "RAY_AUTH_MODE": "token",
@@ -54,7 +54,7 @@ def local_ray() -> Iterator[None]:
             start_new_session=True,
             creationflags=CREATION_FLAGS,
         )
-        with head:  # closes its input, which tells it to shut down, and waits for it
+        with head:  # Leaving closes the head's input, which shuts it down, and waits for it.
             from deploy.runtime.ray.connection import connected
 
             assert head.stdout is not None
@@ -62,8 +62,8 @@ def local_ray() -> Iterator[None]:
                 errors.seek(0)
                 raise _failure(last_line(errors.read().decode(errors="replace")))
             with ExitStack() as stack:
-                # Workers import first from where the driver was when it connected, and the user's
-                # folder may have a `common` or a `deploy` of its own.
+                # Workers import first from the driver's directory at connection time, and the
+                # user's directory may have its own `common` or `deploy` package.
                 with chdir(SOURCE_ROOT):
                     stack.enter_context(connected(address))
                 yield
@@ -82,7 +82,7 @@ def serve() -> None:
 
     from deploy.runtime.resources import usable_cores
 
-    os.chdir(sys.argv[1])  # the driver's, where a user's own environment looks for its files
+    os.chdir(sys.argv[1])  # A user's environment expects its files in the driver's directory.
     with tempfile.TemporaryDirectory(prefix="flapx-", ignore_cleanup_errors=True) as home:
         # Without this file in its home, a head asks metadata servers which cloud it is on.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")

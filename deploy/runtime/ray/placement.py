@@ -1,4 +1,4 @@
-"""Where each worker may run, as options for Ray."""
+"""Decides where each worker may run, on one machine or on a cluster, as Ray actor options."""
 
 import logging
 from typing import Any, Protocol
@@ -15,27 +15,27 @@ from deploy.runtime.base import WorkerId, awake_time
 START_SECONDS = 60.0
 PREFERENCE_SECONDS = 2.0
 QUIET_SECONDS = 3.0
-ACTOR_QUIET_SECONDS = 15.0  # one that has room is pending too, until its process has started
+ACTOR_QUIET_SECONDS = 15.0  # An actor with room also counts as pending until its process starts.
 log = logging.getLogger("flapx")
 
 
 class Placement(Protocol):
     cores: int | None
-    """If all workers share one machine."""
+    """The machine's cores if all workers share one machine, else None."""
     start_seconds: float
     """How long a worker that has room may take to come up."""
 
     def has_room_for_learner(self) -> bool: ...
 
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
-        """`pending` are those that have been launched, and not yet placed."""
+        """Returns Ray actor options. `pending` holds the workers launched but not yet placed."""
 
     def review(self, actors: int, pending: set[WorkerId]) -> bool:
-        """Whether some workers find no room. It warns, or ends a run that cannot get going."""
+        """Returns whether some workers lack room. It warns, or raises if the run cannot start."""
 
 
 class SharedCores:
-    """On one machine nothing is reserved: the rate limiter shares the cores out."""
+    """Placement on one machine, which reserves nothing: the rate limiter shares out the cores."""
 
     def __init__(self, cores: int | None) -> None:
         self.cores = cores
@@ -52,8 +52,8 @@ class SharedCores:
 
 
 class ReservedCores:
-    """On a cluster the learner's share is held in a placement group, so that no waiting actor can
-    take it during a restart. Replay and the evaluator join it there; actors go elsewhere."""
+    """Placement on a cluster. A placement group keeps the learner's share from waiting actors
+    during a restart. Replay and the evaluator join the learner, and actors go elsewhere."""
 
     cores: int | None = None
 
@@ -64,9 +64,9 @@ class ReservedCores:
         self._cpus, self._gpus = config.learner.cpus, int(config.learner.device == "cuda")
         self._reserve(preferred_node)
         self._learner_node: str | None = None
-        self._lack: tuple[str, float] | None = None
-        """What has found no room, and since when."""
-        self._told = self._had_actors = False
+        self._shortage: tuple[str, float] | None = None
+        """A description of the unmet need and the time when it began, or None."""
+        self._warned = self._had_actors = False
 
     def has_room_for_learner(self) -> bool:
         group = placement_group_table(self._group)
@@ -77,7 +77,7 @@ class ReservedCores:
         return self._learner_node is not None
 
     def _reserve(self, node: str | None) -> None:
-        """A selector is binding, so it is dropped if that node is full, or dies later."""
+        """Reserves the learner's share. `node` is binding, so a later try may have to drop it."""
         selector = None if node is None else [{"ray.io/node-id": node}]
         bundle = {"CPU": self._cpus, "GPU": self._gpus}
         self._group = placement_group([bundle], "STRICT_PACK", bundle_label_selector=selector)
@@ -100,7 +100,7 @@ class ReservedCores:
         others = [free for node, free in free_cpus_by_node().items() if node != self._learner_node]
         room = sum(free // cpus for free in others) if cpus else float("inf") if others else 0
         if room > sum(other.role == "actor" for other in pending):
-            # A selector and not node affinity, whose demand an autoscaler would not see.
+            # This uses a label selector, since an autoscaler would not see node affinity's demand.
             options["label_selector"] = {"ray.io/node-id": f"!{self._learner_node}"}
             options["fallback_strategy"] = [{"label_selector": {}}]
         return options
@@ -114,27 +114,27 @@ class ReservedCores:
         elif waiting and ray.available_resources().get("CPU", 0) < self._config.actor_cpus:
             need = f"{waiting} of {actors} actors need {self._config.actor_cpus:g} CPU each"
         else:
-            self._lack = None
+            self._shortage = None
             return False
-        if self._lack is None or self._lack[0] != need:
-            self._lack, self._told = (need, now), False
-        # With some actors a run goes on, and one that has lost them all only pauses.
+        if self._shortage is None or self._shortage[0] != need:
+            self._shortage, self._warned = (need, now), False
+        # A run continues with only some of its actors, and pauses if it has lost them all.
         fatal = self._learner_node is None or not self._had_actors
-        waited, patience = now - self._lack[1], self._config.wait_seconds
+        waited, patience = now - self._shortage[1], self._config.wait_seconds
         if fatal and waited > patience:
             raise FlapxError(f"{need}, but {describe_cluster()}; gave up after {patience:g} s")
         if (
             waited > (ACTOR_QUIET_SECONDS if self._learner_node else QUIET_SECONDS)
-            and not self._told
+            and not self._warned
         ):
-            self._told = True
+            self._warned = True
             limit = f" for up to {patience:g} s" * fatal
             log.warning("%s, but %s; waiting%s for it to grow", need, describe_cluster(), limit)
         return True
 
 
 def free_cpus_by_node() -> dict[str, float]:
-    """The one use of a private Ray API: the public ones give only a node's total, or the sum."""
+    """Uses a private Ray API, since the public ones do not give the free CPUs of each node."""
     return {node: free.get("CPU", 0) for node, free in available_resources_per_node().items()}
 
 

@@ -1,4 +1,4 @@
-"""The runtime on Ray: which workers there should be, and how they are joined up."""
+"""The runtime on Ray, which decides which workers should exist and connects them to replay."""
 
 import time
 from collections.abc import Callable
@@ -67,7 +67,7 @@ class RayRuntime:
         self._liveness.check()
         if self._placement.has_room_for_learner():
             self._supervisor.reconcile(self._wanted())
-        else:  # actors are of no use without it, and may be in its way
+        else:  # Actors are useless without a learner, and may hold the CPUs that it needs.
             self._supervisor.kill_all("actor")
         lacks_room = self._placement.review(self.actors, self._supervisor.pending())
         self._supervisor.check_starts(self._placement.start_seconds, lacks_room)
@@ -94,15 +94,15 @@ class RayRuntime:
         if learner is None or evaluator is None:
             raise Unavailable(f"the {'evaluator' if learner else 'learner'} was not running")
         weights = learner.actor.ask.remote("weights")
-        judged = evaluator.actor.ask.remote("judge_last", weights, seconds)
+        evaluation = evaluator.actor.ask.remote("judge_last", weights, seconds)
         deadline = awake_time() + seconds + HALT_SECONDS
-        while not ray.wait([judged], timeout=TICK_SECONDS)[0]:
+        while not ray.wait([evaluation], timeout=TICK_SECONDS)[0]:
             self._liveness.check()
             if should_stop() or awake_time() > deadline:
                 self._supervisor.kill(evaluator)
                 return False
         try:
-            return ray.get(judged)
+            return ray.get(evaluation)
         except RayError as error:
             cause = error.cause if isinstance(error, RayTaskError) else error
             if isinstance(cause, RayError):
@@ -117,9 +117,8 @@ class RayRuntime:
     def workers(self) -> list[WorkerInfo]:
         infos = {worker: WorkerInfo(*worker, "pending", None, None) for worker in self._wanted()}
         infos |= {worker: handle.info for worker, handle in self._supervisor.handles.items()}
-        if (
-            self._supervisor.running(REPLAY) and self._supervisor.replay_actor is None
-        ):  # still reloading
+        # The replay actor counts as starting until it has restored its saved pages.
+        if self._supervisor.running(REPLAY) and self._supervisor.replay_actor is None:
             infos[REPLAY] = replace(infos[REPLAY], state="starting")
         return list(infos.values())
 
@@ -129,14 +128,14 @@ class RayRuntime:
     def learner_state(self) -> dict[str, Any]:
         if (learner := self._supervisor.running(LEARNER)) is None:
             raise Unavailable("the learner is not running")
-        state = _answer(learner.actor.ask, "state")
+        state = _call_actor(learner.actor.ask, "state")
         self._supervisor.restart_policy.note_checkpoint()
         return state
 
     def export_replay(self, first_frame: int) -> Page | None:
         if (replay_actor := self._supervisor.replay_actor) is None:
             raise Unavailable("the replay server is not running")
-        return _answer(replay_actor.export, first_frame)
+        return _call_actor(replay_actor.export, first_frame)
 
     def _wanted(self) -> list[WorkerId]:
         return [REPLAY, *worker_ids(self._config, self.actors)]
@@ -162,15 +161,15 @@ class RayRuntime:
         replay_actor = replay.actor
         if self._restoring is None:
             self._restoring = self._start_state.restore_replay(
-                partial(_answer, replay_actor.restore)
+                partial(_call_actor, replay_actor.restore)
             )
         if self._restoring.done():
             self._restoring.result()
             self._supervisor.replay_actor = replay_actor
 
 
-def _answer(method: ActorMethod, argument: object) -> Any:
-    """For the driver's background threads, which may outlive the run."""
+def _call_actor(method: ActorMethod, argument: object) -> Any:
+    """Calls an actor from one of the driver's background threads, which may outlive the run."""
     if not ray.is_initialized():
         raise Unavailable("the run is over")
     try:

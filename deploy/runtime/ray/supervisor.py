@@ -1,4 +1,4 @@
-"""Keeps the wanted workers running as Ray actors: launches, retires and replaces them."""
+"""Keeps the workers running as Ray actors: launches, polls, retires and replaces them."""
 
 import logging
 from collections import Counter
@@ -31,20 +31,18 @@ from deploy.runtime.base import (
 from deploy.runtime.ray.actors import Heartbeat
 
 POLL_SECONDS = 0.5
-# Hundreds of actors are polled more rarely, but well within their lease: see host.py.
+# Hundreds of actors are polled less often, but well within LEASE_SECONDS in actors.py.
 ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS = 100, 2.5
 
-
 FailureKind = Literal["error", "hang", "death"]
-"""The worker raised an exception; its environment hung; or it was killed, frozen or cut off."""
+"""The worker raised an exception, its environment hung, or it was killed, frozen or cut off."""
 MOST_IN_A_ROW: dict[FailureKind, int] = {"error": 3, "hang": 2, "death": 10}
 HEALTHY_SECONDS = 600.0
 USEFUL_SECONDS = 3.0
 
 HANG_SECONDS = 10.0
-START_HANG_SECONDS = 60.0  # imports hold the interpreter's lock, and many workers start at once
+START_HANG_SECONDS = 60.0  # Imports hold the GIL, and many workers start at once.
 STUCK_SECONDS = 600.0
-
 
 log = logging.getLogger("flapx")
 
@@ -59,7 +57,7 @@ class Supervisor:
         self._wanted: set[WorkerId] = set()
         self.handles: dict[WorkerId, WorkerHandle] = {}
         self.replay_actor: ActorHandle | None = None
-        """The replay server that workers are to use; set once it has reloaded what was saved."""
+        """The replay actor that workers should use, or None until it has restored its pages."""
         self.restarts: Counter[Role] = Counter()
 
     def running(self, worker: WorkerId) -> WorkerHandle | None:
@@ -75,14 +73,14 @@ class Supervisor:
             if handle.id not in self._wanted and not handle.running:
                 self.kill(handle)
             elif handle.id not in self._wanted:
-                handle.leaving = True  # it first hands in what it has played
+                handle.leaving = True  # The actor first sends what it has played.
         for worker in wanted:
             if worker not in self.handles:
                 actor = self._launch(worker)
                 self.handles[worker] = WorkerHandle(worker, actor, awake_time(), self._hang_seconds)
 
     def check_starts(self, patience: float, lacks_room: bool) -> None:
-        """Ray tries for ever to start a process that fails before it has registered."""
+        """Detects stuck starts, since Ray retries for ever a process that fails to register."""
         pending, now = self.pending(), awake_time()
         if lacks_room or not pending or not self._pending or self._pending - pending:
             self._pending_since = now
@@ -94,7 +92,7 @@ class Supervisor:
         if not {"actor", "replay", "learner"} <= {w.role for w in self.handles.keys() - pending}:
             raise FlapxError(problem)
         log.warning("%s", problem)
-        self._pending_since = float("inf")  # until the next change
+        self._pending_since = float("inf")  # Do not warn again until the pending set changes.
 
     def stop_replacing(self) -> None:
         self._wanted = set()
@@ -111,17 +109,17 @@ class Supervisor:
 
     def listen(self, timeout: float) -> list[WorkerReport]:
         now = awake_time()
-        crowded = min(len(self.handles) / ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS)
+        actor_interval = min(len(self.handles) / ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS)
         for handle in self.handles.values():
-            seconds = max(POLL_SECONDS, crowded if handle.id.role == "actor" else 0)
-            # A worker learns of the hub from a poll, so that one does not wait.
+            seconds = max(POLL_SECONDS, actor_interval if handle.id.role == "actor" else 0)
+            # Workers learn of a new replay actor from a poll, so that poll is sent at once.
             due = now - handle.polled_at >= seconds or handle.replay_actor is not self.replay_actor
             if handle.poll is None and due:
                 handle.send_poll(now, self.replay_actor)
         return self._gather(list(self.handles.values()), timeout)
 
     def final_reports(self, workers: list[WorkerId], timeout: float) -> list[WorkerReport]:
-        """Up-to-date news. A poll on its way, and the one after it, can still bring older news."""
+        """Polls three times, since a poll in flight and the next can both bring old reports."""
         reports = []
         for _ in range(3):
             handles = [self.handles[worker] for worker in workers if worker in self.handles]
@@ -129,7 +127,7 @@ class Supervisor:
                 if handle.poll is None:
                     handle.send_poll(awake_time(), self.replay_actor)
             reports += self._gather(handles, timeout)
-            workers = [handle.id for handle in handles if handle.poll is None]  # who answered
+            workers = [handle.id for handle in handles if handle.poll is None]  # These answered.
         return reports
 
     def _gather(self, handles: list[WorkerHandle], timeout: float) -> list[WorkerReport]:
@@ -137,17 +135,19 @@ class Supervisor:
         answered = set(ray.wait(polls, num_returns=len(polls), timeout=timeout)[0])
         now, reports = awake_time(), []
         for handle in handles:
-            news = handle.read_poll(now) if handle.poll in answered else handle.check_for_hang(now)
-            if isinstance(news, Failure):
-                self._handle_failure(handle, news)
-            elif news is not None:
-                reports.append(news)
-                if isinstance(news.report, ActorReport) and news.report.gone:
+            result = (
+                handle.read_poll(now) if handle.poll in answered else handle.check_for_hang(now)
+            )
+            if isinstance(result, Failure):
+                self._handle_failure(handle, result)
+            elif result is not None:
+                reports.append(result)
+                if isinstance(result.report, ActorReport) and result.report.gone:
                     self.kill(handle)
         return reports
 
     def _handle_failure(self, handle: WorkerHandle, failure: Failure) -> None:
-        """The next `reconcile` launches its replacement."""
+        """Kills the worker, so that the next `reconcile` replaces it, or ends the run."""
         self.kill(handle)
         cause = failure.error.cause if isinstance(failure.error, RayTaskError) else None
         if isinstance(cause, FlapxError) and not isinstance(cause, EnvFailure):
@@ -165,8 +165,8 @@ class Supervisor:
 
 
 class RestartPolicy:
-    """Counts failures in a row. A row of deaths is broken by any work that lasts: for the learner
-    that means a checkpoint. A row of errors or hangs is broken only by a long good spell."""
+    """Limits a worker's consecutive failures. Useful work (for the learner, a checkpoint) resets
+    its count of deaths, but only a long healthy period resets its errors and hangs."""
 
     def __init__(self) -> None:
         self._streaks: Counter[tuple[WorkerId, FailureKind]] = Counter()
@@ -177,18 +177,15 @@ class RestartPolicy:
     def record_failure(
         self, worker: WorkerId, kind: FailureKind, worked_seconds: float
     ) -> int | None:
-        """Records a failure. If the allowance is used up, returns how many came in a row."""
+        """Records a failure, and returns the streak's length if it has reached the limit."""
         if worked_seconds >= HEALTHY_SECONDS:
             for each in MOST_IN_A_ROW:
                 self._streaks[worker, each] = 0
         elif worked_seconds >= USEFUL_SECONDS and worker != LEARNER:
             self._streaks[worker, "death"] = 0
         self._streaks[worker, kind] += 1
-        return (
-            self._streaks[worker, kind]
-            if self._streaks[worker, kind] >= MOST_IN_A_ROW[kind]
-            else None
-        )
+        streak = self._streaks[worker, kind]
+        return streak if streak >= MOST_IN_A_ROW[kind] else None
 
 
 @dataclass(frozen=True)
@@ -199,6 +196,8 @@ class Failure:
 
 
 class WorkerHandle:
+    """The supervisor's record of one worker: its Ray actor, its polls and its signs of life."""
+
     def __init__(
         self, worker: WorkerId, actor: ActorHandle, now: float, hang_seconds: float
     ) -> None:
@@ -209,7 +208,7 @@ class WorkerHandle:
         self.running_since: float | None = None
         self.leaving = False
         self.replay_actor: ActorHandle | None = None
-        """The one that it was last told of."""
+        """The replay actor that this worker was last told to use."""
         self._heartbeat: Heartbeat | None = None
         self._hang_seconds = hang_seconds
         self._answered_at = self._reported_at = self._stepped_at = self._env_call_began = now
@@ -220,7 +219,7 @@ class WorkerHandle:
 
     @property
     def worked_seconds(self) -> float:
-        """Up to its last report, so that the time in a hang does not count."""
+        """The running time up to the last report, so that time in a hang does not count."""
         return 0.0 if self.running_since is None else self._reported_at - self.running_since
 
     @property
@@ -231,8 +230,8 @@ class WorkerHandle:
         return WorkerInfo(*self.id, state, self._heartbeat.pid, self._heartbeat.node)  # type: ignore[arg-type]
 
     def send_poll(self, now: float, replay_actor: ActorHandle | None) -> None:
-        orders = () if self.id == REPLAY else (replay_actor, self.leaving)
-        self.poll = self.actor.poll.remote(*orders)
+        arguments = () if self.id == REPLAY else (replay_actor, self.leaving)
+        self.poll = self.actor.poll.remote(*arguments)
         self.polled_at, self.replay_actor = now, replay_actor
 
     def read_poll(self, now: float) -> WorkerReport | Failure | None:
@@ -240,10 +239,10 @@ class WorkerHandle:
         poll, self.poll = self.poll, None
         try:
             heartbeat: Heartbeat = ray.get(poll)
-        except ActorUnavailableError:  # Ray cannot reach it just now, and will tell if it is dead
+        except ActorUnavailableError:  # This may be temporary, and Ray will report a real death.
             return self.check_for_hang(now)
         except RayError as error:
-            return _explain(error)
+            return _as_failure(error)
         if heartbeat.worker_report is not None or self._heartbeat is None:
             self._reported_at = now
         if heartbeat.worker_report is not None and not self.running:
@@ -251,7 +250,7 @@ class WorkerHandle:
         earlier_call = self._heartbeat.env_call if self._heartbeat else None
         if heartbeat.env_call is None or heartbeat.env_call != earlier_call:
             self._env_call_began = now
-        if heartbeat.env_call is not None:  # many slow calls can make one long step
+        if heartbeat.env_call is not None:  # One long step may be many slow environment calls.
             self._stepped_at = now
         self._heartbeat, self._answered_at = heartbeat, now
         if now - self._env_call_began > self._hang_seconds:
@@ -259,7 +258,7 @@ class WorkerHandle:
         return heartbeat.worker_report
 
     def check_for_hang(self, now: float) -> Failure | None:
-        if self._heartbeat is None:  # Ray has not placed it yet
+        if self._heartbeat is None:  # Ray has not placed the worker yet.
             return None
         patience = HANG_SECONDS if self.running else START_HANG_SECONDS
         if now - self._answered_at > patience:
@@ -269,7 +268,7 @@ class WorkerHandle:
         return None
 
 
-def _explain(error: RayError) -> Failure:
+def _as_failure(error: RayError) -> Failure:
     if isinstance(error, RayTaskError) and isinstance(error.cause, EnvFailure):
         return Failure(f"failed: {error.cause}", "error", error)
     if isinstance(error, RayTaskError):

@@ -10,6 +10,6 @@ DefaultPanel = Literal["evaluation", "reward", "length", "epsilon", "loss", "thr
 PanelName = Literal[DefaultPanel, "pipes", "total-pipes", "q", "lr", "update-rate"]
 DEFAULT_PANELS, PANEL_NAMES = get_args(DefaultPanel), get_args(PanelName)
 FORMATS = ("png", "svg", "pdf")
-FOLLOW_SECONDS = 10  # how often a run saves its history
+FOLLOW_SECONDS = 10  # This matches how often a run saves its history.
 WINDOW = 50
-"""Episodes in a running mean."""
+"""The default number of episodes in a running mean."""

@@ -8,12 +8,12 @@ import numpy as np
 from deploy.run.history import History
 from deploy.tools.plots import Axis
 
-POINTS = 600  # about one for each pixel across a panel
+POINTS = 600  # This is about one point for each pixel across a panel.
 
 
 class Curve(NamedTuple):
     x: np.ndarray
-    """Never falls."""
+    """The x values never decrease."""
     y: np.ndarray
 
 
@@ -30,36 +30,36 @@ def finite(curve: Curve) -> Curve:
 
 
 def running_mean(curve: Curve, window: int) -> Curve:
-    """Of each value and those before it; at the start, of as many as there are."""
+    """Averages each value with those before it, using a shorter window at the start."""
     if not (count := len(curve.y)):
         return curve
     window = min(window, count)
-    # Not by differences of a cumulative sum, in which one huge loss would drown all later ones.
+    # A cumulative sum would be faster, but one huge loss would swamp all the later ones.
     sums = np.convolve(curve.y, np.ones(window))[:count]
     return Curve(curve.x, sums / np.minimum(np.arange(1, count + 1), window))
 
 
 def thinned(curve: Curve) -> Curve:
-    """The mean of each slice of x."""
+    """Reduces the curve to the mean of each slice of x."""
     starts = _slice_starts(curve.x)
     sizes = np.diff(starts, append=len(curve.x))
     return Curve(*(np.add.reduceat(values, starts) / sizes for values in curve))
 
 
 def ends(curve: Curve) -> Curve:
-    """The last point of each slice of x, so that a running total still ends at the total."""
+    """Keeps the last point of each slice of x, so that a running total still ends at the total."""
     lasts = np.append(_slice_starts(curve.x), len(curve.x))[1:] - 1
     return Curve(curve.x[lasts], curve.y[lasts])
 
 
 def outline(curve: Curve) -> Band:
-    """The extremes of each slice of x, so that no spike is lost."""
+    """Keeps the extremes of each slice of x, so that no spike is lost."""
     starts, (x, mean) = _slice_starts(curve.x), thinned(curve)
     return Band(x, np.minimum.reduceat(curve.y, starts), mean, np.maximum.reduceat(curve.y, starts))
 
 
 def band(curves: Sequence[Curve]) -> Band:
-    """Around the median of those curves that reach each x. None may be empty."""
+    """Returns the range and median of the curves that reach each x. No curve may be empty."""
     x = np.unique(np.concatenate([curve.x for curve in curves]))
     x = x[np.unique(np.linspace(0, len(x) - 1, POINTS).round().astype(int))]
     values = np.array([_values_at(x, curve) for curve in curves])
@@ -67,14 +67,14 @@ def band(curves: Sequence[Curve]) -> Band:
 
 
 def _values_at(x: np.ndarray, curve: Curve) -> np.ndarray:
-    """Its ends hold a little longer, since seeds with one budget never end at quite the same x."""
+    """Interpolates, and extends the ends a little, since seeds never end at quite the same x."""
     first, last = curve.x[0], curve.x[-1]
     slack = last * np.clip(1.5 / len(curve.x), 0.01, 0.15)
     return np.where((first - slack <= x) & (x <= last + slack), np.interp(x, *curve), np.nan)
 
 
 def _slice_starts(x: np.ndarray) -> np.ndarray:
-    """Points at one x always share a slice; others only if there are too many."""
+    """Points with equal x always share a slice, and others do only if there are too many."""
     starts = np.flatnonzero(np.diff(x, prepend=-np.inf))
     if len(starts) <= POINTS:
         return starts
@@ -82,6 +82,8 @@ def _slice_starts(x: np.ndarray) -> np.ndarray:
 
 
 class Timeline:
+    """A view of a history that places the rows of every table on one x axis."""
+
     def __init__(self, history: History, axis: Axis) -> None:
         self._history = history
         self._axis = "seconds" if axis == "time" else axis
@@ -98,15 +100,17 @@ class Timeline:
     def x(self, table: str) -> np.ndarray:
         rows, progress = self.rows(table), self.rows("progress")
         if self._axis in (rows.dtype.names or ()):
-            return _lasting(rows[self._axis])
+            return _non_decreasing(rows[self._axis])
         shared = "frames" if table == "episodes" else "decisions"
-        known, wanted = (np.append(0, _lasting(progress[name])) for name in (shared, self._axis))
-        at = _lasting(rows[shared])
-        # A long run's progress is strided, so its last row can be minutes old.
+        known, wanted = (
+            np.append(0, _non_decreasing(progress[name])) for name in (shared, self._axis)
+        )
+        at = _non_decreasing(rows[shared])
+        # A long run keeps only every nth progress row, so extrapolate beyond the last one.
         beyond = np.maximum(at - known[-1], 0) * wanted[-1] / (known[-1] or 1)
         return np.interp(at, known, wanted) + beyond
 
 
-def _lasting(counts: np.ndarray) -> np.ndarray:
-    """A new learner goes back to a checkpoint. The updates that it lost then take no room."""
+def _non_decreasing(counts: np.ndarray) -> np.ndarray:
+    """Flattens the counts that a learner restart rolled back, so that they never decrease."""
     return np.fmin.accumulate(counts[::-1])[::-1]

@@ -22,12 +22,11 @@ from deploy.tools.plots.panels import Panel, Trace
 from deploy.tools.plots.runs import Group
 
 COLORS = 10
-MOST_GROUPS = 2 * COLORS  # solid, then dashed
+MOST_GROUPS = 2 * COLORS  # Each colour is used for a solid line, then for a dashed one.
 PANEL_INCHES = 5.0, 3.3
 LETTERS_PER_INCH = 12
 FEW_POINTS = 30
 TIME_UNITS = {"hours": 3600, "minutes": 60, "seconds": 1}
-
 DPI = 120
 _ENGINEERING = EngFormatter(sep="")
 
@@ -38,7 +37,7 @@ def draw(
     axis: Axis,
     advance: Callable[[], object] = lambda: None,
 ) -> Figure:
-    """Calls `advance` after each run. Only one history is in memory at a time."""
+    """Reads one history at a time, to save memory, and calls `advance` after each."""
     traces: list[list[list[Trace]]] = [[[] for _ in groups] for _ in panels]
     stride = 1
     for number, group in enumerate(groups):
@@ -123,7 +122,7 @@ def _finish_panel(axes: Axes, panel: Panel, traces: list[Trace]) -> None:
 
 
 def _fit_lines(axes: Axes, traces: list[Trace]) -> None:
-    """From 0. The best single episodes may leave the panel, or they would flatten the mean."""
+    """Fits the y axis to 0 and the lines. Outliers are cut off, as they would flatten the mean."""
     low = min(0, *(trace.line.y.min() for trace in traces))
     high = max(0, *(trace.line.y.max() for trace in traces))
     room = high - low or 1
@@ -154,7 +153,7 @@ def wrapped(words: str, width: int) -> str:
 
 
 def set_plain_text(text: Text, words: str, width: int) -> None:
-    """Matplotlib would read $ as the start of a formula."""
+    """Sets wrapped text literally, since Matplotlib would read $ as the start of a formula."""
     text.set(text=wrapped(words, width), parse_math=False, usetex=False)
 
 
@@ -166,7 +165,7 @@ def tidy(axes: Axes) -> None:
 
 
 def span_decades(axis: FigureAxis) -> None:
-    """A log scale that has room for 0, unless the values are too small to need one."""
+    """Sets a log scale that includes 0, unless the values are too small to need one."""
     name, most = axis.axis_name, max(axis.get_data_interval()[1], 1)  # type: ignore[attr-defined]
     if most > 20:
         scale = SymmetricalLogScale(axis, linthresh=1, linscale=0.5)
@@ -178,7 +177,7 @@ def span_decades(axis: FigureAxis) -> None:
 def encode(figure: Figure, file_format: str) -> bytes:
     buffer = io.BytesIO()
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # it shows as a box, which says so
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The glyph visibly shows as a box.
         figure.savefig(buffer, format=file_format, dpi=DPI)
     return buffer.getvalue()
 
@@ -189,7 +188,7 @@ def _shorten_numbers(axis: FigureAxis) -> None:
 
     axis.set_major_formatter(FuncFormatter(short))
     low, high = axis.get_view_interval()
-    if axis.get_scale() == "log" and high < 30 * low:  # too few powers of ten to read it by
+    if axis.get_scale() == "log" and high < 30 * low:  # There are too few powers of ten to label.
         digits = "123456789" if high < 5 * low else "25"
         axis.set_minor_formatter(lambda value, _: short(value) * (f"{value:e}"[0] in digits))
     else:

@@ -1,4 +1,4 @@
-"""What each panel shows, and how that comes from a history."""
+"""Defines what each panel shows, and how that is computed from a history."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ from common.metrics import Metric
 from deploy.tools.plots import curves
 from deploy.tools.plots.curves import Band, Curve, Timeline
 
-READINGS = 5  # in a running mean of the progress table, which has a row a second
+READINGS = 5  # A running mean of the progress table covers this many one-second rows.
 
 Scale = Literal["linear", "log", "symlog"]
 
 
 class Trace(NamedTuple):
-    """One run in one panel, in few enough points to draw."""
+    """One run's data in one panel, thinned to few enough points to draw."""
 
     line: Curve
     raw: Band | None = None
-    """Before smoothing."""
+    """The range of the values before smoothing."""
     lower_bounds: Curve | None = None
 
 
@@ -35,14 +35,14 @@ class Panel:
     trace: Callable[[Timeline], Trace]
     scale: Scale = "linear"
     metrics: Collection[type[Metric]] | None = None
-    """If given, it shows only the runs that are judged by one of these."""
+    """If given, the panel shows only the runs that are evaluated by one of these metrics."""
 
     def suits(self, config: Config) -> bool:
         return self.metrics is None or task_for(config.env).metric in self.metrics
 
 
 def choose_panels(names: Sequence[str], window: int, configs: Sequence[Config]) -> list[Panel]:
-    """A name gives two panels where the runs' environments are judged in different units."""
+    """Looks up panels by name. One name gives several if the runs use different metrics."""
     metrics = list(dict.fromkeys(task_for(config.env).metric for config in configs))
     suited = [panel for panel in _panels(window, metrics) if any(map(panel.suits, configs))]
     if "all" in names:
@@ -101,7 +101,7 @@ def _evaluation_panel(metric: type[Metric]) -> Panel:
 
 
 def _total_score(timeline: Timeline) -> Trace:
-    """Each stored episode stands for `stride` of them."""
+    """Sums the scores, counting each stored episode for the `stride` that it represents."""
     x, scores = timeline.column("episodes", "score")
     return Trace(curves.ends(Curve(x, scores.cumsum() * timeline.stride("episodes"))))
 
@@ -109,6 +109,6 @@ def _total_score(timeline: Timeline) -> Trace:
 def _rate(column: str, timeline: Timeline) -> Trace:
     rows = timeline.rows("progress")
     done, seconds = (np.diff(rows[name], prepend=0) for name in (column, "seconds"))
-    # A count goes back when its worker restarts, and a run's last row can follow within no time.
-    sound = (done >= 0) & (seconds >= min(0.5, seconds.max(initial=0))) & (seconds > 0)
-    return _smoothed(Curve(timeline.x("progress")[sound], done[sound] / seconds[sound]), READINGS)
+    # Skip rows where a restart lowered the count, or that follow too soon to give a rate.
+    valid = (done >= 0) & (seconds >= min(0.5, seconds.max(initial=0))) & (seconds > 0)
+    return _smoothed(Curve(timeline.x("progress")[valid], done[valid] / seconds[valid]), READINGS)

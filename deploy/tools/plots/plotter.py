@@ -1,4 +1,4 @@
-"""Writes the figure and the exports that `flapx plot` was asked for, once or again and again."""
+"""Writes the figure, CSV files and TensorBoard events of `flapx plot`, once or repeatedly."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,19 +21,13 @@ from deploy.tools.plots.curves import Timeline
 from deploy.tools.plots.panels import Panel, choose_panels
 from deploy.tools.plots.runs import Run, by_settings, each_alone, find_runs, is_live
 
-FILES = {table: f"{table}.csv" for table in TABLES}
-
-FILE = "events.out.tfevents.flapx"
-
-
-def unused_figure_name() -> str:
-    names = chain(["plot.png"], (f"plot-{number}.png" for number in count(2)))
-    return next(name for name in names if not Path(name).exists())
+CSV_FILES = {table: f"{table}.csv" for table in TABLES}
+EVENT_FILE = "events.out.tfevents.flapx"
 
 
 @dataclass
 class Plotter:
-    """Its places are as the user typed them, and None where nothing is wanted."""
+    """Writes the requested outputs. Each destination is as the user typed it, or None."""
 
     figure: str | None
     csv: str | None
@@ -55,7 +49,7 @@ class Plotter:
 
     def run(self, places: Sequence[Folder], follow: bool) -> None:
         def renew() -> bool:
-            """Returns whether there is more to come, as known before the histories were read."""
+            """Writes the outputs, and returns whether any run was live just before that."""
             runs = find_runs(places)
             more = follow and any(map(is_live, [*places, *(run.folder for run in runs)]))
             self._write(runs)
@@ -90,7 +84,7 @@ class Plotter:
             self._say(f"TensorBoard: {self.tensorboard}")
 
     def _draw(self, runs: Sequence[Run], panels: Sequence[Panel], file: Folder) -> None:
-        from deploy.tools.plots import figure  # an export need not wait for matplotlib
+        from deploy.tools.plots import figure  # An export need not wait for Matplotlib to import.
 
         found = each_alone(runs) if self.separate else by_settings(runs)
         shown = found[: figure.MOST_GROUPS]
@@ -103,7 +97,7 @@ class Plotter:
 
     def _require_free(self, runs: Sequence[Run]) -> None:
         files = [] if self.figure is None else [Folder.at(self.figure)]
-        for place, names in ((self.csv, FILES.values()), (self.tensorboard, [FILE])):
+        for place, names in ((self.csv, CSV_FILES.values()), (self.tensorboard, [EVENT_FILE])):
             if place is not None:
                 files += [Folder.at(place) / run.name / name for run in runs for name in names]
         for file in files:
@@ -116,6 +110,11 @@ class Plotter:
         if line not in self._said:
             self._said.add(line)
             self.on_progress(line)
+
+
+def unused_figure_name() -> str:
+    names = chain(["plot.png"], (f"plot-{number}.png" for number in count(2)))
+    return next(name for name in names if not Path(name).exists())
 
 
 @contextmanager
@@ -136,7 +135,7 @@ def _progress(what: str, runs: int) -> Iterator[Callable[[], None]]:
 
 def write_tables(run: Run, folder: Folder) -> None:
     history = run.history()
-    for table, file in FILES.items():
+    for table, file in CSV_FILES.items():
         rows = history[table].rows
         names = [name for name in rows.dtype.names or () if _applies(run, table, name)]
         lines = map(",".join, [names, *zip(*(_cells(rows[name]) for name in names), strict=True)])
@@ -151,14 +150,14 @@ def _applies(run: Run, table: str, column: str) -> bool:
 
 
 def _cells(values: np.ndarray) -> list[str]:
-    """Exact; counts have no decimal point, and what was not measured is empty."""
-    distinct, places = np.unique(values, return_inverse=True)  # most values repeat
+    """Formats values exactly, with no decimal point for counts and an empty cell for NaN."""
+    distinct, places = np.unique(values, return_inverse=True)  # Most values repeat.
     texts = [repr(value).removesuffix(".0").replace("nan", "") for value in distinct.tolist()]
     return np.array(texts, object)[places].tolist()
 
 
 class EventFiles:
-    """A run's first export starts its file. Later ones append, which TensorBoard follows."""
+    """Writes TensorBoard event files. Later exports of a run append, so TensorBoard can follow."""
 
     def __init__(self) -> None:
         self._event = require("tensorboard.compat.proto.event_pb2", "tensorboard").Event
@@ -177,7 +176,7 @@ class EventFiles:
                     summary = {"value": [{"tag": panel.name, "simple_value": y}]}
                     events.append(self._event(wall_time=now, step=step, summary=summary))
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / FILE).open("wb" if is_new else "ab") as file:
+        with (folder / EVENT_FILE).open("wb" if is_new else "ab") as file:
             writer = self._records.RecordWriter(file)
             for event in events:
                 writer.write(event.SerializeToString())

@@ -1,4 +1,4 @@
-"""Finds the runs that a user means, and groups those that differ only in seed."""
+"""Finds the runs that the user named, and groups and labels those that differ only in seed."""
 
 import time
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from common.storage import Folder
 from deploy.run import lease, run_info, sweep_index
 from deploy.run.history import HISTORY, History
 
-# The seed, and what changes nothing that a run learns.
+# Grouping ignores the seed, and the settings that do not affect what a run learns.
 INCIDENTAL = ("seed", "metrics_", "checkpoint.", "cluster.", "replay.save", "actor.hang_seconds")
 
 
@@ -23,12 +23,12 @@ class Run:
     folder: Folder
     config: Config
     name: str
-    """The end of its path: as much as tells it from the other runs."""
+    """The shortest end of its path that distinguishes it from the other runs."""
     case: str | None = None
-    """What its sweep calls its settings."""
+    """The label of its settings in its sweep, if it belongs to one."""
 
     def history(self) -> History:
-        """Empty in a run's first seconds."""
+        """Reads the history, which is empty in a run's first seconds."""
         try:
             return History(self.folder.read(HISTORY))
         except FileNotFoundError:
@@ -38,7 +38,7 @@ class Run:
 
 
 def find_runs(places: Sequence[Folder]) -> list[Run]:
-    """Each place is a run, a sweep, or a folder that holds runs."""
+    """Finds the runs in `places`, each of which is a run, a sweep or a folder of runs."""
     runs: dict[str, Run] = {}
     for place in places:
         if not (found := list(_runs_in(place))):
@@ -103,14 +103,14 @@ def by_settings(runs: Sequence[Run]) -> list[Group]:
     for run in runs:
         alike[run.case, repr(_essentials(run.config))].append(run)
     groups = list(alike.values())
-    differences = _differences([members[0].config for members in groups])
+    differences = _differences([group[0].config for group in groups])
     cases = Counter(case for case, _ in alike)
 
-    def label(members: list[Run], difference: str) -> str:
-        first = members[0]
+    def label(group: list[Run], difference: str) -> str:
+        first = group[0]
         if first.case and cases[first.case] == 1:
             return first.case
-        name = first.case or (first.name if len(members) == 1 else None)
+        name = first.case or (first.name if len(group) == 1 else None)
         return ": ".join(filter(None, [name, difference])) or f"preset={first.config.preset}"
 
     return [Group(label(*pair), pair[0]) for pair in zip(groups, differences, strict=True)]
@@ -121,7 +121,7 @@ def _essentials(config: Config) -> layers.Layer:
 
 
 def _differences(configs: list[Config]) -> list[str]:
-    """Two presets differ in dozens of settings, for which their names stand."""
+    """Describes how the configs differ, naming a preset instead of listing all its settings."""
     tables = [_essentials(config) for config in configs]
     presets = [_preset(config.preset, config.env.id) for config in configs]
 
@@ -139,5 +139,5 @@ def _differences(configs: list[Config]) -> list[str]:
 def _preset(name: str, env_id: str) -> layers.Layer:
     try:
         return _essentials(settings.from_preset({"preset": name, "env.id": env_id}))
-    except InputError:  # it is gone, or the run changed it to suit its environment
+    except InputError:  # The preset is gone, or suits this environment only with overrides.
         return {}

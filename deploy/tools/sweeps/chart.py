@@ -1,4 +1,4 @@
-"""Draws a ranking: each seed's score, and their median."""
+"""Draws a sweep's ranking as a chart of each seed's score and each variant's median."""
 
 from collections.abc import Sequence
 
@@ -22,26 +22,26 @@ def draw_ranking(rankings: Sequence[Sequence[VariantResult]]) -> Figure:
 
 
 def _draw_ranking(axes: Axes, ranking: Sequence[VariantResult]) -> None:
-    for row, ranked in enumerate(ranking):
-        for skill in ranked.skills:
+    for row, result in enumerate(ranking):
+        for skill in result.skills:
             marker = ">" if skill.is_lower_bound else "o"
             axes.plot(skill.value, row, marker, color="C0", alpha=0.55)
-        if ranked.rank and ranked.median is not None:
-            axes.plot(ranked.median, row, "|", color="black", markersize=18, markeredgewidth=2)
+        if result.rank and result.median is not None:
+            axes.plot(result.median, row, "|", color="black", markersize=18, markeredgewidth=2)
     if ranking[0].task.metric.log_scale:
         figure.span_decades(axes.xaxis)
     figure.tidy(axes)
     key = "● a seed    | the median"
-    if any(skill.is_lower_bound for ranked in ranking for skill in ranked.skills):
+    if any(skill.is_lower_bound for result in ranking for skill in result.skills):
         key += "    ▶ never failed, so it may be far better"
     axes.set(xlabel=key, ylim=(len(ranking) - 0.5, -0.5))
     title = axes.set_title("", loc="left", fontsize="medium", fontweight="bold")
     figure.set_plain_text(title, f"Greedy play on fresh seeds: {ranking[0].measure}", 80)
-    labels = [figure.wrapped(_label(ranked), LABEL_LETTERS) for ranked in ranking]
+    labels = [figure.wrapped(_label(result), LABEL_LETTERS) for result in ranking]
     axes.set_yticks(range(len(ranking)), labels, parse_math=False, fontsize="small")
 
 
-def _label(ranked: VariantResult) -> str:
-    states = ranked.states
+def _label(result: VariantResult) -> str:
+    states = result.states
     lacking = ", ".join(f"{states[state]} {state}" for state in STATES[1:] if states[state])
-    return ranked.variant.label + f" ({lacking})" * bool(lacking)
+    return result.variant.label + f" ({lacking})" * bool(lacking)

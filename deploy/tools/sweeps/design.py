@@ -1,4 +1,4 @@
-"""Spells a sweep's file out as trials, each with settings that are known to be valid."""
+"""Expands a sweep file into validated trials, and checks that there is room to run them."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ class Variant:
     label: str
     varied: Layer
     given: Layer
-    """All that is laid over the preset."""
+    """All the settings that override the preset."""
     config: Config
     key: str
     replay_bytes: int
@@ -55,7 +55,7 @@ class Trial(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Of its run directory."""
+        """The name of the trial's run directory."""
         return f"{self.variant.key}-seed{self.seed}"
 
     def __str__(self) -> str:
@@ -63,11 +63,11 @@ class Trial(NamedTuple):
 
 
 def design(sweep: SweepFile) -> list[Trial]:
-    """Seed by seed, so that a sweep that is cut short has tried every variant."""
+    """Orders the trials seed by seed, so that a sweep cut short has tried every variant."""
     alike: defaultdict[str, list[Variant]] = defaultdict(list)
     for case, searched in _points(sweep):
         variant = _variant(sweep, case, searched)
-        if case or not alike[variant.key]:  # two cases can be two names for one thing
+        if case or not alike[variant.key]:  # Two named cases can have identical settings.
             alike[variant.key].append(variant)
     variants = [
         replace(twins[0], label=" = ".join(dict.fromkeys(twin.label for twin in twins)))
@@ -77,7 +77,7 @@ def design(sweep: SweepFile) -> list[Trial]:
 
 
 def _points(sweep: SweepFile) -> Iterator[tuple[str, Layer]]:
-    # A stream for each setting, so that more samples or settings leave earlier draws as they were.
+    # Each setting has its own stream, so that adding samples or settings keeps earlier draws.
     streams = {name: Random(f"{sweep.random_seed} {name}") for name in sweep.random}
     samples = [
         {name: draw(streams[name].random()) for name, draw in sweep.random.items()}
@@ -92,7 +92,7 @@ def _variant(sweep: SweepFile, case: str, searched: Layer) -> Variant:
     varied = sweep.cases[case] | searched
     given = layers.merge(sweep.base, varied)
     if given.get("learner.device", "auto") == "auto":
-        given["learner.device"] = "cpu"  # or the result would depend on the node that it met
+        given["learner.device"] = "cpu"  # Otherwise the result would depend on the trial's node.
     try:
         given = with_suitable_preset(given)
         config = settings.from_preset(given, gpu=given["learner.device"] == "cuda")
@@ -107,7 +107,7 @@ def _variant(sweep: SweepFile, case: str, searched: Layer) -> Variant:
 
 
 def _key(config: Config) -> str:
-    """Without the defaults, so that a new setting in a later flapx does not change it."""
+    """Hashes the non-default settings, so that a setting added to flapx leaves the key alone."""
     table = essentials(settings.from_table(config.model_dump(mode="json", exclude_defaults=True)))
     return hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()[:12]
 
@@ -115,13 +115,13 @@ def _key(config: Config) -> str:
 @dataclass(frozen=True)
 class SweepOptions:
     run_dir: str
-    """As the user would type it."""
+    """The sweep's directory as the user would type it."""
     cluster: bool
     parallel: int | None
     gpu_share: float
 
     def folder(self) -> Folder:
-        """Refuses a place where trials would be lost, or would mix with something else."""
+        """Returns the sweep's folder, unless it is temporary or holds something else."""
         folder = Folder.at(self.run_dir)
         if not (sweep_index.exists(folder) or is_unused(folder)):
             raise InputError(f"{folder} is not empty, and holds no sweep; choose another --run-dir")
@@ -129,7 +129,7 @@ class SweepOptions:
         return folder
 
     def require_memory(self, trials: Sequence[Trial]) -> None:
-        """A cluster's nodes are not known yet, so there each trial checks its own."""
+        """Checks that the largest trial fits. On a cluster, each trial checks its own node."""
         if self.cluster:
             return
         largest = max((trial.variant for trial in trials), key=lambda each: each.bytes)

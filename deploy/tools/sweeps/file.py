@@ -1,4 +1,4 @@
-"""Reads a sweep's file: an ordinary config file, with a [sweep] table."""
+"""Reads and validates a sweep file, which is a config file with a [sweep] table."""
 
 import difflib
 from collections.abc import Callable, Iterable, Sequence
@@ -17,9 +17,8 @@ from common.layers import Layer
 from deploy.tools.plots import DEFAULT_PANELS, Axis, PanelName
 
 MOST_TRIALS = 10_000
-
 KINDS = ("log", "uniform", "choice")
-DIGITS = 3  # enough to search with, and few enough to read in a table
+DIGITS = 3  # Random draws keep this many digits, so that they are readable in a table.
 
 Distribution = Callable[[float], Any]
 """Turns a number from [0, 1) into a setting's value."""
@@ -52,7 +51,7 @@ class SweepFile:
     base: Layer
     seeds: Sequence[int]
     cases: dict[str, Layer]
-    """By name; without any, there is one that has no name and changes nothing."""
+    """Each case's settings by name. A file without cases gets one empty, unnamed case."""
     grid: dict[str, list[Any]]
     random: dict[str, Distribution]
     samples: int
@@ -176,7 +175,7 @@ def _cases(tables: Any) -> dict[str, Layer]:
 
 
 def _require_one_source(sweep: SweepFile) -> None:
-    """Or one would silently override the other."""
+    """Refuses a setting that is varied in two places, where one would override the other."""
     in_cases = {name for case in sweep.cases.values() for name in case}
     sources = {"sweep.cases": in_cases, "sweep.grid": sweep.grid, "sweep.random": sweep.random}
     for name in [*sweep.grid, *sweep.random]:
@@ -206,7 +205,7 @@ def distribution(name: str, kind: str, values: Any) -> Distribution:
 
 
 def _number_type(annotation: Any) -> type | None:
-    """Looks through `| None` and Annotated."""
+    """Returns int or float for a numeric setting, looking through `| None` and Annotated."""
     while (inner := get_args(annotation)) and getattr(annotation, "__name__", "") != "tuple":
         annotation = inner[0]
     return annotation if annotation in (int, float) else None

@@ -1,4 +1,4 @@
-"""Takes a sweep from its trials to its closing table."""
+"""Runs or previews a sweep, and prints its introduction and closing table."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -34,7 +34,7 @@ def run_sweep(
         results.write_reports(file.plotting)
     Terminal().say(f"\n{results.table()}\n\n{_conclusion(results, options)}")
     if len(results.failed) == len(trials):
-        raise FlapxError(f"every trial {results.outcomes[trials[0].name]}")
+        raise FlapxError(f"every trial {results.by_trial[trials[0].name]}")
     return not results.unfinished
 
 
@@ -70,7 +70,7 @@ def _conclusion(results: SweepResults, options: SweepOptions) -> str:
     if failed := results.failed:
         lines.append(
             f"{len(failed):,} failed, which --retry-failed runs again. "
-            f"The first, {failed[0].name}: {results.outcomes[failed[0].name].cause}"
+            f"The first, {failed[0].name}: {results.by_trial[failed[0].name].cause}"
         )
     if unfinished := len(results.unfinished):
         lines.append(f"Stopped with {unfinished:,} unfinished; the same command continues.")

@@ -19,35 +19,36 @@ from deploy.tools.sweeps.design import Trial, Variant
 from deploy.tools.sweeps.trial import TrialResult
 
 STATES = ("finished", "diverged", "failed", "unfinished")
-
 MOST_LINES = 30
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def state_of(outcome: TrialResult | None) -> str:
-    return "unfinished" if outcome is None else outcome.state
+def state_of(trial_result: TrialResult | None) -> str:
+    return "unfinished" if trial_result is None else trial_result.state
 
 
 @dataclass
 class VariantResult:
+    """The results of one variant over all its seeds, and its place in the ranking."""
+
     variant: Variant
     seeds: list[tuple[Trial, TrialResult | None]] = field(default_factory=list)
     rank: int | None = None
 
     @property
     def states(self) -> Counter[str]:
-        return Counter(state_of(outcome) for _, outcome in self.seeds)
+        return Counter(state_of(trial_result) for _, trial_result in self.seeds)
 
     @property
     def task(self) -> Task:
         return task_for(self.variant.config.env)
 
-    def skill_of(self, outcome: TrialResult | None) -> Metric | None:
-        return self.task.metric.from_stored(outcome.skill) if outcome and outcome.skill else None
+    def skill_of(self, result: TrialResult | None) -> Metric | None:
+        return self.task.metric.from_stored(result.skill) if result and result.skill else None
 
     @property
     def skills(self) -> list[Metric]:
-        return [skill for _, outcome in self.seeds if (skill := self.skill_of(outcome))]
+        return [skill for _, trial_result in self.seeds if (skill := self.skill_of(trial_result))]
 
     @property
     def scores(self) -> list[float]:
@@ -55,7 +56,7 @@ class VariantResult:
 
     @property
     def median(self) -> float | None:
-        """Diverging is the settings' fault, so it counts as the worst score. Failing does not."""
+        """The median score. A diverged seed counts as the worst, and a failed one is left out."""
         return median(counted) if (counted := self._counted) else None
 
     @property
@@ -65,7 +66,7 @@ class VariantResult:
 
     @property
     def order(self) -> tuple[float, ...]:
-        """Higher is better. A lower bound beats an exact figure of the same value."""
+        """The sort key, highest first. A lower bound beats an exact score of the same value."""
         return self.median is not None, self.median or 0, self.median_is_lower_bound
 
     @property
@@ -77,93 +78,93 @@ class VariantResult:
         return self.scores + [-inf] * self.states["diverged"]
 
 
-def rank(trials: Sequence[Trial], outcomes: Mapping[str, TrialResult]) -> list[list[VariantResult]]:
-    """A league for each environment, since their scores do not compare; in each, the best first."""
+def rank(trials: Sequence[Trial], by_trial: Mapping[str, TrialResult]) -> list[list[VariantResult]]:
+    """Returns one ranking for each environment, since their scores are not comparable."""
     rankings: defaultdict[str, dict[str, VariantResult]] = defaultdict(dict)
     for trial in trials:
         variant = trial.variant
-        ranked = rankings[variant.config.env.id].setdefault(variant.key, VariantResult(variant))
-        ranked.seeds.append((trial, outcomes.get(trial.name)))
-    return [_ranked(list(ranking.values())) for ranking in rankings.values()]
+        result = rankings[variant.config.env.id].setdefault(variant.key, VariantResult(variant))
+        result.seeds.append((trial, by_trial.get(trial.name)))
+    return [_assign_ranks(list(ranking.values())) for ranking in rankings.values()]
 
 
-def _ranked(ranking: list[VariantResult]) -> list[VariantResult]:
-    """Equal medians share a rank. Those with no median, or a diverged one, have none."""
-    ranking.sort(key=lambda ranked: ranked.order, reverse=True)
+def _assign_ranks(ranking: list[VariantResult]) -> list[VariantResult]:
+    """Sorts the best first. Ties share a rank, and a missing or diverged median gets none."""
+    ranking.sort(key=lambda result: result.order, reverse=True)
     places: dict[tuple[float, ...], int] = {}
-    for place, ranked in enumerate(ranking, 1):
-        if ranked.median is not None and ranked.median > -inf:
-            ranked.rank = places.setdefault(ranked.order, place)
+    for place, result in enumerate(ranking, 1):
+        if result.median is not None and result.median > -inf:
+            result.rank = places.setdefault(result.order, place)
     return ranking
 
 
 def as_text(ranking: Sequence[VariantResult]) -> str:
     rows = [("rank", "median", "lowest", "highest", "seeds", "runs", "settings")]
-    rows += [_text_row(ranked) for ranked in ranking[:MOST_LINES]]
+    rows += [_text_row(result) for result in ranking[:MOST_LINES]]
     lines = aligned(rows, ">>>><<<")
     if len(ranking) > MOST_LINES:
         lines.append(f"and {len(ranking) - MOST_LINES:,} more")
     return "\n".join([f"By {ranking[0].measure}, in greedy play on fresh seeds:", *lines])
 
 
-def ranking_csv(ranked_variants: Sequence[VariantResult]) -> bytes:
+def ranking_csv(results: Sequence[VariantResult]) -> bytes:
     return _csv(
         {
-            "rank": ranked.rank,
-            "label": ranked.variant.label,
-            "measure": ranked.measure,
-            "median": ranked.median if ranked.rank else None,
-            "lower_bound": ranked.median_is_lower_bound if ranked.rank else None,
-            "lowest": min(ranked.scores, default=None),
-            "highest": max(ranked.scores, default=None),
-            **{state: ranked.states[state] for state in STATES},
-            "runs": f"{ranked.variant.key}-*",
+            "rank": result.rank,
+            "label": result.variant.label,
+            "measure": result.measure,
+            "median": result.median if result.rank else None,
+            "lower_bound": result.median_is_lower_bound if result.rank else None,
+            "lowest": min(result.scores, default=None),
+            "highest": max(result.scores, default=None),
+            **{state: result.states[state] for state in STATES},
+            "runs": f"{result.variant.key}-*",
             **varied,
         }
-        for ranked, varied in zip(ranked_variants, _varied(ranked_variants), strict=True)
+        for result, varied in zip(results, _varied(results), strict=True)
     )
 
 
-def trials_csv(ranked_variants: Sequence[VariantResult]) -> bytes:
+def trials_csv(results: Sequence[VariantResult]) -> bytes:
     return _csv(
-        {"run": trial.name, "label": ranked.variant.label, "seed": trial.seed}
-        | _outcome_cells(outcome, ranked.skill_of(outcome))
+        {"run": trial.name, "label": result.variant.label, "seed": trial.seed}
+        | _trial_cells(trial_result, result.skill_of(trial_result))
         | varied
-        for ranked, varied in zip(ranked_variants, _varied(ranked_variants), strict=True)
-        for trial, outcome in ranked.seeds
+        for result, varied in zip(results, _varied(results), strict=True)
+        for trial, trial_result in result.seeds
     )
 
 
-def _text_row(ranked: VariantResult) -> tuple[str, str, str, str, str, str, str]:
+def _text_row(result: VariantResult) -> tuple[str, str, str, str, str, str, str]:
     def number(value: float | None) -> str:
         return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
-    states, scores = ranked.states, ranked.scores
-    middle = ">" * ranked.median_is_lower_bound + number(ranked.median)
+    states, scores = result.states, result.scores
+    middle = ">" * result.median_is_lower_bound + number(result.median)
     return (
-        str(ranked.rank or "-"),
-        middle if ranked.rank else "-",
+        str(result.rank or "-"),
+        middle if result.rank else "-",
         number(min(scores, default=None)),
         number(max(scores, default=None)),
         ", ".join(f"{states[state]} {state}" for state in STATES if states[state]),
-        f"{ranked.variant.key}-*",
-        ranked.variant.label,
+        f"{result.variant.key}-*",
+        result.variant.label,
     )
 
 
-def _outcome_cells(outcome: TrialResult | None, skill: Metric | None) -> dict[str, Any]:
+def _trial_cells(trial_result: TrialResult | None, skill: Metric | None) -> dict[str, Any]:
     return {
-        "state": state_of(outcome),
+        "state": state_of(trial_result),
         "score": skill.value if skill else None,
         "lower_bound": skill.is_lower_bound if skill else None,
-        "cause": outcome.cause if outcome else None,
+        "cause": trial_result.cause if trial_result else None,
     } | (skill.counts() if skill else {})
 
 
-def _varied(ranked_variants: Sequence[VariantResult]) -> list[layers.Layer]:
-    """For each, its value of every setting that the sweep varies."""
-    names = dict.fromkeys(name for ranked in ranked_variants for name in ranked.variant.varied)
-    tables = (settings.as_layer(ranked.variant.config) for ranked in ranked_variants)
+def _varied(results: Sequence[VariantResult]) -> list[layers.Layer]:
+    """Returns each variant's values for all the settings that the sweep varies."""
+    names = dict.fromkeys(name for result in results for name in result.variant.varied)
+    tables = (settings.as_layer(result.variant.config) for result in results)
     return [{name: table.get(name) for name in names} for table in tables]
 
 
@@ -177,5 +178,5 @@ def _csv(records: Iterable[dict[str, Any]]) -> bytes:
 
 def _cell(value: Any) -> str:
     if isinstance(value, str) and value.startswith(FORMULA_STARTS):
-        return f"'{value}"  # or a spreadsheet would run it
+        return f"'{value}"  # Without the quote, a spreadsheet would run it as a formula.
     return "" if value is None else spell_value(value)

@@ -1,4 +1,4 @@
-"""A sweep's directory: what its trials have come to, and the files that sum that up."""
+"""Tracks a sweep's trial results, writes its reports, and shows its progress in the terminal."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -23,7 +23,6 @@ from deploy.tools.sweeps.ranking import VariantResult, rank
 from deploy.tools.sweeps.trial import RESULT_FILE, TrialResult, read_result, write_result
 
 REPORTS = RANKING, TRIALS, CHART, CURVES = "ranking.csv", "trials.csv", "ranking.png", "curves.png"
-
 BAR_SECONDS, PLAIN_LINE_SECONDS = 1, 30
 
 
@@ -33,7 +32,7 @@ class SweepResults:
         self.trials = trials
         self.scoring = scoring
         begun = set(folder.names())
-        self.outcomes = {
+        self.by_trial = {
             trial.name: found
             for trial in trials
             if trial.name in begun and (found := read_result(folder / trial.name, scoring))
@@ -41,51 +40,49 @@ class SweepResults:
 
     @property
     def unfinished(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.name not in self.outcomes]
+        return [trial for trial in self.trials if trial.name not in self.by_trial]
 
     @property
     def failed(self) -> list[Trial]:
-        ended = (trial for trial in self.trials if trial.name in self.outcomes)
-        return [trial for trial in ended if self.outcomes[trial.name].state == "failed"]
+        ended = (trial for trial in self.trials if trial.name in self.by_trial)
+        return [trial for trial in ended if self.by_trial[trial.name].state == "failed"]
 
-    def record(self, trial: Trial, ending: TrialResult) -> None:
-        write_result(self.folder / trial.name, ending)
-        self.outcomes[trial.name] = ending
+    def record(self, trial: Trial, result: TrialResult) -> None:
+        write_result(self.folder / trial.name, result)
+        self.by_trial[trial.name] = result
 
     def forget_failures(self) -> None:
         for trial in self.failed:
             (self.folder / trial.name).remove(RESULT_FILE)
-            del self.outcomes[trial.name]
+            del self.by_trial[trial.name]
 
     def table(self) -> str:
-        return "\n\n".join(map(ranking.as_text, rank(self.trials, self.outcomes)))
+        return "\n\n".join(map(ranking.as_text, rank(self.trials, self.by_trial)))
 
     def write_index(self) -> None:
-        trials = (trial for ranked in self._ranked_variants() for trial, _ in ranked.seeds)
+        trials = (trial for result in self._ranked_variants() for trial, _ in result.seeds)
         sweep_index.write(self.folder, {trial.name: trial.variant.label for trial in trials})
 
     def write_reports(self, plotting: Plotting) -> None:
-        from deploy.tools.plots import figure  # a refusal need not wait for matplotlib
+        from deploy.tools.plots import figure  # An input error need not wait for Matplotlib.
         from deploy.tools.sweeps.chart import draw_ranking
 
         self.write_index()
-        ranked_variants = self._ranked_variants()
-        self.folder.write(RANKING, ranking.ranking_csv(ranked_variants))
-        self.folder.write(TRIALS, ranking.trials_csv(ranked_variants))
-        chart = draw_ranking(rank(self.trials, self.outcomes))
+        variants = self._ranked_variants()
+        self.folder.write(RANKING, ranking.ranking_csv(variants))
+        self.folder.write(TRIALS, ranking.trials_csv(variants))
+        chart = draw_ranking(rank(self.trials, self.by_trial))
         self.folder.write(CHART, figure.encode(chart, "png"))
-        best = ranked_variants[: figure.COLORS]
-        panels = choose_panels(
-            plotting.panels, WINDOW, [each.variant.config for each in ranked_variants]
-        )
-        curves = figure.draw([self._group(ranked) for ranked in best], panels, plotting.x)
+        best = variants[: figure.COLORS]
+        panels = choose_panels(plotting.panels, WINDOW, [each.variant.config for each in variants])
+        curves = figure.draw([self._group(result) for result in best], panels, plotting.x)
         self.folder.write(CURVES, figure.encode(curves, "png"))
 
     def _ranked_variants(self) -> list[VariantResult]:
-        return [ranked for ranking in rank(self.trials, self.outcomes) for ranked in ranking]
+        return [result for ranking in rank(self.trials, self.by_trial) for result in ranking]
 
-    def _group(self, ranked: VariantResult) -> Group:
-        variant, folders = ranked.variant, (self.folder / t.name for t, _ in ranked.seeds)
+    def _group(self, result: VariantResult) -> Group:
+        variant, folders = result.variant, (self.folder / t.name for t, _ in result.seeds)
         runs = [Run(run, variant.config, run.name) for run in folders if run_info.exists(run)]
         return Group(variant.label, runs)
 
@@ -98,7 +95,7 @@ class SweepDisplay:
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
         self._bar = Progress(*columns, TimeElapsedColumn(), console=self._console, transient=True)
         self._task = self._bar.add_task(
-            "starting Ray", total=len(results.trials), completed=len(results.outcomes)
+            "starting Ray", total=len(results.trials), completed=len(results.by_trial)
         )
         self._started = time.monotonic()
         self._due = self._started + (0 if self._console.is_interactive else PLAIN_LINE_SECONDS)
@@ -114,13 +111,13 @@ class SweepDisplay:
                 self._bar.stop()
 
     def announce(self, trial: Trial) -> None:
-        outcomes = self._results.outcomes
-        self.say(f"[{len(outcomes)}/{len(self._results.trials)}] {trial}: {outcomes[trial.name]}")
+        by_trial = self._results.by_trial
+        self.say(f"[{len(by_trial)}/{len(self._results.trials)}] {trial}: {by_trial[trial.name]}")
 
     def refresh(self, running: Collection[Trial]) -> None:
         if (now := time.monotonic()) < self._due:
             return
-        ended, total = len(self._results.outcomes), len(self._results.trials)
+        ended, total = len(self._results.by_trial), len(self._results.trials)
         done = ended + sum(map(self._share_done, running))
         text = f"{ended:,} of {total:,} trials ended, {len(running):,} running"
         if self._console.is_interactive:
@@ -129,7 +126,7 @@ class SweepDisplay:
         else:
             self.say(f"{clock_time(now - self._started)}  {done / total:.0%}  {text}")
             pause = max(PLAIN_LINE_SECONDS, (now - self._started) / 100)
-        self._due = now + max(pause, 10 * (time.monotonic() - now))  # a store can be slow to read
+        self._due = now + max(pause, 10 * (time.monotonic() - now))  # Storage can be slow to read.
 
     def _share_done(self, trial: Trial) -> float:
         try:

@@ -1,4 +1,4 @@
-"""One trial, on whichever node it was sent to: an ordinary serial run, and then its score."""
+"""Runs one trial on its node as an ordinary serial run, then scores it and stores the result."""
 
 import socket
 import time
@@ -18,13 +18,12 @@ from deploy.run import lease
 from deploy.tools.sweeps.file import Scoring
 
 POLL_SECONDS = 0.3
-
 RESULT_FILE = "outcome.json"
 
 
 @dataclass(frozen=True)
 class TrialSpec:
-    """All that a trial needs to know."""
+    """Everything that a trial needs to run. It is sent to the trial's node."""
 
     sweep_dir: str
     driver: lease.LeaseHolder
@@ -33,8 +32,31 @@ class TrialSpec:
     scoring: Scoring
 
 
+class TrialResult(Versioned):
+    """How a trial ended. A trial that has a result is not run again."""
+
+    format: int = FORMAT
+    state: Literal["finished", "diverged", "failed"]
+    skill: StoredMetric | None = None
+    summary: str = ""
+    """The score in words, with its interval."""
+    scoring: Scoring | None = None
+    cause: str = ""
+
+    @field_validator("cause", mode="before")
+    @classmethod
+    def _as_unicode(cls, cause: str) -> str:
+        """Cleans the text, which may hold a path with bytes that the locale could not decode."""
+        return str(cause).encode(errors="surrogateescape").decode(errors="replace")
+
+    def __str__(self) -> str:
+        if self.state == "failed":
+            return f"failed: {self.cause}"
+        return self.summary or self.cause
+
+
 class StopRequest(StopSignal):
-    """The sweep's request to stop. A trial's process belongs to Ray, and so do its signals."""
+    """Polls for the sweep's request to stop, since Ray owns the signals of a trial's process."""
 
     def __init__(self, ask: Callable[[], bool]) -> None:
         self._ask = ask
@@ -51,7 +73,7 @@ class StopRequest(StopSignal):
 
 
 def why_unreachable(spec: TrialSpec) -> str | None:
-    """On a disk that is not shared, the same path would work, and the run would be lost."""
+    """Detects a disk that is not shared, where the path would work but the run would be lost."""
     try:
         sweep = Folder.at(spec.sweep_dir)
         holder = lease.holder(sweep, lease.newest_number(sweep))
@@ -64,10 +86,10 @@ def why_unreachable(spec: TrialSpec) -> str | None:
 
 
 def run_trial(spec: TrialSpec, stop_request: StopRequest) -> TrialResult | None:
-    """None if it was recalled. It raises what may go better at another try."""
+    """Returns None if the trial was asked to stop. Errors that a retry may cure are raised."""
     if stop_request.requested:
         return None
-    from deploy.driver.launch import train  # imports torch, which the sweep's driver does without
+    from deploy.driver.launch import train  # The sweep's driver avoids this import of torch.
     from deploy.runtime.launchers import SerialLauncher
 
     run_dir = f"{spec.sweep_dir}/{spec.name}"
@@ -82,7 +104,7 @@ def run_trial(spec: TrialSpec, stop_request: StopRequest) -> TrialResult | None:
 
 
 def _score(run_dir: str, scoring: Scoring, stop_request: StopRequest) -> TrialResult | None:
-    """On fresh seeds: the evaluator's own figure for the agent that it picked would flatter it."""
+    """Scores on fresh seeds, since the evaluation that selected the agent is biased upwards."""
     from actors.agent import load_agent
     from actors.scoring import score
 
@@ -101,37 +123,14 @@ def _score(run_dir: str, scoring: Scoring, stop_request: StopRequest) -> TrialRe
     return TrialResult(state="finished", skill=skill, summary=str(result), scoring=scoring)
 
 
-class TrialResult(Versioned):
-    """How a trial ended. A trial that has a result is not run again."""
-
-    format: int = FORMAT
-    state: Literal["finished", "diverged", "failed"]
-    skill: StoredMetric | None = None
-    summary: str = ""
-    """The score in words, with its interval."""
-    scoring: Scoring | None = None
-    cause: str = ""
-
-    @field_validator("cause", mode="before")
-    @classmethod
-    def _as_unicode(cls, cause: str) -> str:
-        """It may hold a path whose bytes the locale could not decode."""
-        return str(cause).encode(errors="surrogateescape").decode(errors="replace")
-
-    def __str__(self) -> str:
-        if self.state == "failed":
-            return f"failed: {self.cause}"
-        return self.summary or self.cause
-
-
 def read_result(run: Folder, scoring: Scoring) -> TrialResult | None:
-    """None if there is still work to do, if only to score its agent in another way."""
+    """Returns None if the trial has no result, or was scored with other scoring settings."""
     try:
-        outcome = TrialResult.parse(run.read(RESULT_FILE), run)
+        result = TrialResult.parse(run.read(RESULT_FILE), run)
     except FileNotFoundError, ValidationError:
         return None
-    return outcome if outcome.scoring in (None, scoring) else None
+    return result if result.scoring in (None, scoring) else None
 
 
-def write_result(run: Folder, outcome: TrialResult) -> None:
-    run.write(RESULT_FILE, outcome.model_dump_json(indent=2, exclude_none=True).encode())
+def write_result(run: Folder, result: TrialResult) -> None:
+    run.write(RESULT_FILE, result.model_dump_json(indent=2, exclude_none=True).encode())

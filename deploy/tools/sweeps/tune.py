@@ -1,6 +1,6 @@
-"""Has Ray Tune place a sweep's trials, reuse their processes, and retry those that crash.
+"""Uses Ray Tune to place a sweep's trials, reuse their processes, and retry those that crash.
 
-The sweep's own directory says what is done, so Tune's records are temporary.
+The sweep's own directory records what is done, so Tune's records are temporary.
 """
 
 import logging
@@ -32,17 +32,17 @@ from deploy.tools.sweeps.trial import (
 )
 
 RETRIES = 2
-MEMORY_STEP = 2**28  # a process is reused only for a trial that reserves exactly the same
+MEMORY_STEP = 2**28  # Memory is rounded up, since Tune reuses only identical reservations.
 TUNE_VARIABLES = {
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would give the trials only 5 s to save
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Tune's handler would give trials only 5 s to save.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
-    "TUNE_MAX_PENDING_TRIALS_PG": "16",  # started at once, and shown to an autoscaler
-    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
+    "TUNE_MAX_PENDING_TRIALS_PG": "16",  # This many start at once, and an autoscaler sees them.
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 
-STOP_KEY = "recall"  # a file on the shelf, which tells the trials to save and stop
+STOP_KEY = "recall"  # This key in the key-value store tells the trials to save and stop.
 
 Resources = dict[str, float]
 
@@ -73,7 +73,7 @@ def tune_trials(
             "resources": _reservation(trial, options, nodes),
         }
 
-    store.names()  # starts its actor now, so that a request to stop is not delayed
+    store.names()  # This starts the store's actor early, so that a stop request is not delayed.
     callback = SweepCallback(results, display, stop, store)
     with tempfile.TemporaryDirectory(prefix="flapx-tune-") as records:
         tune.run(
@@ -95,70 +95,8 @@ def tune_trials(
         raise callback.error
 
 
-def _reservation(trial: Trial, options: SweepOptions, nodes: list[Resources]) -> Resources:
-    learner = trial.variant.config.learner
-    needs = {"CPU": learner.cpus, "GPU": options.gpu_share * (learner.device == "cuda")}
-    fitting = [node for node in nodes if all(node.get(k, 0) >= n for k, n in needs.items())]
-    if not fitting and not options.cluster:  # a cluster may grow
-        has = {name: nodes[0].get(name, 0) for name in needs}
-        raise InputError(f"{trial} needs {in_words(needs)}, but this machine has {in_words(has)}")
-    memory = ceil((trial.variant.bytes + WORKER_BYTES) / MEMORY_STEP) * MEMORY_STEP
-    # Ray offers only what was free when it started. A trial that needs more runs alone.
-    most = max((int(node.get("memory", 0)) for node in fitting), default=memory)
-    return needs | {"memory": min(memory, most)}
-
-
-class TrialProcess(tune.Trainable):
-    """Its one step is a whole trial."""
-
-    @classmethod
-    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([config["resources"]])
-
-    def step(self) -> dict[str, Any]:
-        spec = self.config["order"]
-        if refusal := why_unreachable(spec):
-            return {"done": True, "refusal": refusal}
-        store = RayKeyValueStore(self.config["shelf"])
-        outcome = run_trial(spec, StopRequest(lambda: STOP_KEY in store.names()))
-        return {"done": True, "outcome": outcome and outcome.model_dump_json()}
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        return True
-
-
-class InOrder(tune.search.Searcher):
-    """The trials were drawn and checked before Ray started."""
-
-    def __init__(self, configs: list[dict[str, Any]]) -> None:
-        super().__init__()
-        self._configs = iter(configs)
-
-    def suggest(self, trial_id: str) -> dict[str, Any] | str:
-        return next(self._configs, self.FINISHED)
-
-    def on_trial_complete(self, *_: Any, **__: Any) -> None:
-        pass
-
-
-def in_words(resources: Resources) -> str:
-    return f"{resources.get('CPU', 0):g} CPU and {resources.get('GPU', 0):g} GPU"
-
-
-class SweepStopper(tune.Stopper):
-    """Apart from the foreman, since Tune pickles it."""
-
-    closed = False
-
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return False
-
-    def stop_all(self) -> bool:
-        return self.closed
-
-
 class SweepCallback(tune.Callback):
-    """Records each outcome. Whatever ends the sweep early, the running trials save first."""
+    """Records each trial's result, and lets running trials save before the sweep ends early."""
 
     def __init__(
         self,
@@ -176,7 +114,7 @@ class SweepCallback(tune.Callback):
         self._trials = {trial.name: trial for trial in results.trials}
         self._running: dict[str, Trial] = {}
         self._saving: set[str] | None = None
-        """Once the trials are recalled, those that were running then."""
+        """The trials that have yet to save after a stop request, or None before one."""
         self._patience = max(trial.variant.config.cluster.wait_seconds for trial in results.trials)
         self._busy_at = time.monotonic()
 
@@ -185,17 +123,19 @@ class SweepCallback(tune.Callback):
         self._running[name] = self._trials[name]
 
     def on_trial_result(self, trial: Any, result: dict[str, Any], **_: Any) -> None:
-        self._leave(trial)
+        self._mark_ended(trial)
         if refusal := result.get("refusal"):
             self.error = self.error or InputError(refusal)
         elif result["outcome"]:
             self._record(trial, TrialResult.model_validate_json(result["outcome"]))
 
     def on_trial_recover(self, trial: Any, **_: Any) -> None:
-        self._display.say(f"warning: {self._leave(trial)} starts again, after: {_cause(trial)}")
+        self._display.say(
+            f"warning: {self._mark_ended(trial)} starts again, after: {_cause(trial)}"
+        )
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
-        self._leave(trial)
+        self._mark_ended(trial)
         self._record(trial, TrialResult(state="failed", cause=_cause(trial)))
 
     def on_step_end(self, trials: list[Any], **_: Any) -> None:
@@ -212,21 +152,21 @@ class SweepCallback(tune.Callback):
 
     def on_experiment_end(self, **_: Any) -> None:
         try:
-            Path.cwd()  # Tune is about to ask for it
-        except FileNotFoundError:  # a second node on this host has unpacked the job's files anew
+            Path.cwd()  # Tune is about to need the current directory.
+        except FileNotFoundError:  # A second node on this host has replaced the job's files.
             os.chdir(SOURCE_ROOT)
 
-    def _leave(self, trial: Any) -> Trial:
+    def _mark_ended(self, trial: Any) -> Trial:
         name = trial.config["name"]
         self._running.pop(name, None)
         if self._saving:
             self._saving.discard(name)
         return self._trials[name]
 
-    def _record(self, tune_trial: Any, outcome: TrialResult) -> None:
+    def _record(self, tune_trial: Any, result: TrialResult) -> None:
         trial = self._trials[tune_trial.config["name"]]
         try:
-            self._results.record(trial, outcome)
+            self._results.record(trial, result)
         except (OSError, FlapxError) as error:
             self.error = self.error or error
         else:
@@ -241,6 +181,68 @@ class SweepCallback(tune.Callback):
         )
 
 
+def _reservation(trial: Trial, options: SweepOptions, nodes: list[Resources]) -> Resources:
+    learner = trial.variant.config.learner
+    needs = {"CPU": learner.cpus, "GPU": options.gpu_share * (learner.device == "cuda")}
+    fitting = [node for node in nodes if all(node.get(k, 0) >= n for k, n in needs.items())]
+    if not fitting and not options.cluster:  # A cluster may still grow.
+        has = {name: nodes[0].get(name, 0) for name in needs}
+        raise InputError(f"{trial} needs {in_words(needs)}, but this machine has {in_words(has)}")
+    memory = ceil((trial.variant.bytes + WORKER_BYTES) / MEMORY_STEP) * MEMORY_STEP
+    # Ray offers only the memory that was free at its start. A trial that needs more runs alone.
+    most = max((int(node.get("memory", 0)) for node in fitting), default=memory)
+    return needs | {"memory": min(memory, most)}
+
+
+class TrialProcess(tune.Trainable):
+    """A Tune trainable whose single step runs a whole trial."""
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([config["resources"]])
+
+    def step(self) -> dict[str, Any]:
+        spec = self.config["order"]
+        if refusal := why_unreachable(spec):
+            return {"done": True, "refusal": refusal}
+        store = RayKeyValueStore(self.config["shelf"])
+        result = run_trial(spec, StopRequest(lambda: STOP_KEY in store.names()))
+        return {"done": True, "outcome": result and result.model_dump_json()}
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+
+class InOrder(tune.search.Searcher):
+    """A searcher that hands out, in order, the trials that were drawn before Ray started."""
+
+    def __init__(self, configs: list[dict[str, Any]]) -> None:
+        super().__init__()
+        self._configs = iter(configs)
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str:
+        return next(self._configs, self.FINISHED)
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+def in_words(resources: Resources) -> str:
+    return f"{resources.get('CPU', 0):g} CPU and {resources.get('GPU', 0):g} GPU"
+
+
+class SweepStopper(tune.Stopper):
+    """Ends the sweep on request. It is separate from the callback because Tune pickles it."""
+
+    closed = False
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.closed
+
+
 def _cause(trial: Any) -> str:
     cause = last_line(Path(trial.error_file).read_text(errors="replace"))
-    return cause.partition(" Worker exit type")[0]  # a paragraph of guesses follows
+    return cause.partition(" Worker exit type")[0]  # Ray appends a paragraph of possible causes.

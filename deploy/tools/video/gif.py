@@ -6,15 +6,14 @@ import numpy as np
 import pygame
 from PIL import GifImagePlugin, Image
 
-LEAST_DELAY = 2  # in 1/100 s; browsers play anything shorter as 10
-KEEP_FRAME = 1  # GIF's disposal method
+LEAST_DELAY = 2  # Delays are in 1/100 s, and browsers play anything shorter as 10.
+KEEP_FRAME = 1  # This GIF disposal method leaves each frame in place under the next.
 TRAILER = b";"
-
-SIZE = 256
-RESERVED = 0  # no colour gets this entry
-UNCHANGED = RESERVED  # transparent, so that the frame before shows through
-CLOSE = 10  # distance in RGB, each from 0 to 255
-SCARCE_FROM = 160  # the last entries go to the colours that are served worst
+PALETTE_SIZE = 256
+RESERVED = 0  # No colour gets this palette entry.
+UNCHANGED = RESERVED  # This entry is transparent, so that the previous frame shows through.
+CLOSE_DISTANCE = 10  # Colours within this RGB distance (0 to 255 a channel) share an entry.
+SCARCE_FROM = 160  # Entries from here on go to the colours that are matched worst.
 
 
 class GifRecorder:
@@ -46,7 +45,7 @@ class GifRecorder:
         with self._file:
             self._file.write(TRAILER)
             self._file.seek(0)
-            self._write_header()  # again, now that the palette is complete
+            self._write_header()  # The header is rewritten with the complete palette.
 
     def _write_header(self) -> None:
         image = Image.new("P", self._size)
@@ -65,9 +64,9 @@ class Palette:
     """
 
     def __init__(self) -> None:
-        self.colors = np.zeros((SIZE, 3), np.uint8)
+        self.colors = np.zeros((PALETTE_SIZE, 3), np.uint8)
         self._used = RESERVED + 1
-        self._entries = np.zeros(1 << 24, np.uint8)  # by 0xRRGGBB; RESERVED until first met
+        self._entries = np.zeros(1 << 24, np.uint8)  # Maps 0xRRGGBB to its entry, or RESERVED.
 
     def entries(self, pixels: np.ndarray) -> np.ndarray:
         entries = self._entries.take(pixels)
@@ -78,11 +77,11 @@ class Palette:
         return entries
 
     def _learn(self, pixels: np.ndarray) -> None:
-        """The commonest come first, so that large areas get their exact colour."""
+        """Assigns entries to new colours, commonest first, so that large areas are exact."""
         channels, distances = _channels(pixels), np.full(len(pixels), np.inf)
-        for entry in range(RESERVED + 1, SIZE):
+        for entry in range(RESERVED + 1, PALETTE_SIZE):
             if entry == self._used:
-                if not (far := distances > CLOSE).any():
+                if not (far := distances > CLOSE_DISTANCE).any():
                     break
                 self.colors[entry] = channels[(far if entry < SCARCE_FROM else distances).argmax()]
                 self._used += 1

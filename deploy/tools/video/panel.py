@@ -13,19 +13,46 @@ from deploy.tools.playthrough import Decision
 BACKGROUND, TRACK = (24, 28, 36), (48, 54, 66)
 BRIGHT, DIM = (232, 236, 240), (140, 150, 165)
 SEEN, CHOSEN = (84, 192, 202), (250, 200, 60)
-LINE = 18  # pixels from one line of text to the next
+LINE = 18  # Lines of text are this many pixels apart.
 
 Color = tuple[int, int, int]
-
-GAP = 6  # pixels between pictures
-
+GAP = 6  # Pictures are this many pixels apart.
 MOST_BARS = 6
 ROW = 2 * LINE
-DECADES = 6  # a full bar is a chance of one in a million
+DECADES = 6  # A full bar means a risk of one in a million.
 
 WIDTH, LEAST_HEIGHT = 288, 480
 MARGIN = 12
 HEADING = 2 * LINE + 6
+
+
+class Panel:
+    def __init__(self, agent: Agent, writer: TextWriter, surface: pygame.Surface) -> None:
+        surface.fill(BACKGROUND)
+        inner = surface.get_rect().inflate(-2 * MARGIN, -2 * MARGIN)
+        self._bars = QBars(agent, writer)
+        below = pygame.Rect(inner.left, 0, inner.width, self._bars.height)
+        below.bottom = inner.bottom
+        above = pygame.Rect(inner.left, inner.top + HEADING, inner.width, 0)
+        above.height = below.top - HEADING - MARGIN - above.top
+        self._input = input_view(agent, writer, above.height)
+        for area, title, caption in (
+            (above, "What the network sees", self._input.caption),
+            (below, self._bars.title, self._bars.caption),
+        ):
+            writer.write(surface, title, BRIGHT, topleft=(area.left, area.top - HEADING))
+            writer.write(surface, caption, DIM, topleft=(area.left, area.top - HEADING + LINE))
+        self._above, self._below = surface.subsurface(above), surface.subsurface(below)
+        self._drawn: Decision | None = None
+
+    def draw(self, decision: Decision) -> None:
+        if decision is self._drawn:
+            return
+        self._drawn = decision
+        self._above.fill(BACKGROUND)
+        self._below.fill(BACKGROUND)
+        self._input.draw(self._above, decision.stack)
+        self._bars.draw(self._below, decision.q_values)
 
 
 class TextWriter:
@@ -42,7 +69,7 @@ class TextWriter:
 def draw_bar(
     surface: pygame.Surface, track: pygame.Rect, start: float, end: float, color: Color
 ) -> None:
-    """Start and end are shares of the track's width, in either order."""
+    """Draws a bar between `start` and `end`, shares of the track's width in either order."""
     left, right = sorted(round(track.width * min(1, max(0, share))) for share in (start, end))
     surface.fill(TRACK, track)
     surface.fill(color, (track.left + left, track.top, right - left, track.height))
@@ -55,7 +82,7 @@ class InputView(Protocol):
 
 
 class Pictures:
-    """The whole stack, stretched back to the proportions that it had on the screen."""
+    """Shows the stacked frames, stretched back to the proportions that they had on the screen."""
 
     def __init__(self, agent: Agent) -> None:
         config, (height, width) = agent.config.env, agent.spec.shape
@@ -73,7 +100,7 @@ class Pictures:
             surface.blit(pygame.transform.scale(picture, cell.size), cell)
 
     def _cells(self, surface: pygame.Surface, count: int) -> list[pygame.Rect]:
-        """The grid in which the pictures come out largest."""
+        """Returns the cells of the grid in which the pictures are largest."""
 
         def size_in(columns: int) -> tuple[int, int]:
             width = (surface.get_width() + GAP) // columns - GAP
@@ -89,7 +116,7 @@ class Pictures:
 
 
 class Rays:
-    """A fan of rays, one for each degree from straight up to straight down."""
+    """Shows lidar as a fan of rays, one for each degree from straight up to straight down."""
 
     caption = "180 rays"
 
@@ -103,7 +130,7 @@ class Rays:
 
 
 class Values:
-    """The newest values, each with a bar that spans what it has been so far."""
+    """Shows the newest vector observation, with each bar scaled to its largest value so far."""
 
     def __init__(self, agent: Agent, writer: TextWriter, height: int) -> None:
         numbered = [f"value {index}" for index in range(agent.spec.shape[0])]
@@ -154,38 +181,9 @@ class QBars:
             draw_bar(surface, pygame.Rect(0, top + LINE - 2, width, 10), 0, lengths[action], color)
 
     def lengths(self, q_values: np.ndarray) -> np.ndarray:
-        """As shares of a full bar. Returns are placed within the range of those seen so far."""
+        """Returns shares of a full bar. Expected returns are scaled to the range seen so far."""
         if self._chances:
             return -np.log10(np.maximum(-q_values, 10.0**-DECADES)) / DECADES
         self._lowest = min(self._lowest, q_values.min())
         self._highest = max(self._highest, q_values.max())
         return (q_values - self._lowest) / (self._highest - self._lowest or 1)
-
-
-class Panel:
-    def __init__(self, agent: Agent, writer: TextWriter, surface: pygame.Surface) -> None:
-        surface.fill(BACKGROUND)
-        inner = surface.get_rect().inflate(-2 * MARGIN, -2 * MARGIN)
-        self._bars = QBars(agent, writer)
-        below = pygame.Rect(inner.left, 0, inner.width, self._bars.height)
-        below.bottom = inner.bottom
-        above = pygame.Rect(inner.left, inner.top + HEADING, inner.width, 0)
-        above.height = below.top - HEADING - MARGIN - above.top
-        self._input = input_view(agent, writer, above.height)
-        for area, title, caption in (
-            (above, "What the network sees", self._input.caption),
-            (below, self._bars.title, self._bars.caption),
-        ):
-            writer.write(surface, title, BRIGHT, topleft=(area.left, area.top - HEADING))
-            writer.write(surface, caption, DIM, topleft=(area.left, area.top - HEADING + LINE))
-        self._above, self._below = surface.subsurface(above), surface.subsurface(below)
-        self._drawn: Decision | None = None
-
-    def draw(self, decision: Decision) -> None:
-        if decision is self._drawn:
-            return
-        self._drawn = decision
-        self._above.fill(BACKGROUND)
-        self._below.fill(BACKGROUND)
-        self._input.draw(self._above, decision.stack)
-        self._bars.draw(self._below, decision.q_values)

@@ -1,4 +1,4 @@
-"""Plays, draws and hands on frames until a limit is reached or the viewer has had enough."""
+"""Plays, draws and outputs frames until a limit is reached or the viewer stops it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,15 +14,15 @@ from deploy.tools.playthrough import PlayFrame, open_env, play
 from deploy.tools.video.scene import Scene
 from deploy.tools.video.sinks import SinkOpener, WindowClosed
 
-USUAL_RATE = 30  # frames per second, for an environment that states none
-PAUSE_SECONDS = 0.5  # on an episode's last frame, so that one can see how it ended
+USUAL_RATE = 30  # This frame rate is used for an environment that states none.
+PAUSE_SECONDS = 0.5  # An episode's last frame is held, so that the viewer sees how it ended.
 
 
 class PlayLimits(NamedTuple):
     seconds: float | None
     episodes: int | None
     every: int
-    """Only every so many frames are shown."""
+    """Only one frame in this many is shown."""
 
 
 @dataclass
@@ -42,15 +42,15 @@ class PlayStats:
     def best(self) -> float:
         return self.score if self._best == -inf else self._best
 
-    def add(self, moment: PlayFrame, seconds: float) -> None:
-        self.seconds, self.episodes, self.score = seconds, moment.episode, moment.score
-        if moment.last or self.measure == "score":
-            self._best = max(self._best, moment.score)
+    def add(self, frame: PlayFrame, seconds: float) -> None:
+        self.seconds, self.episodes, self.score = seconds, frame.episode, frame.score
+        if frame.last or self.measure == "score":
+            self._best = max(self._best, frame.score)
 
 
-def _with_pauses(moments: Iterator[PlayFrame], rate: float) -> Iterator[PlayFrame]:
-    for moment in moments:
-        yield from repeat(moment, max(1, round(PAUSE_SECONDS * rate)) if moment.last else 1)
+def _with_pauses(frames: Iterator[PlayFrame], rate: float) -> Iterator[PlayFrame]:
+    for frame in frames:
+        yield from repeat(frame, max(1, round(PAUSE_SECONDS * rate)) if frame.last else 1)
 
 
 def show(
@@ -66,19 +66,19 @@ def show(
     stats = PlayStats(agent.task.metric.episode_field)
     with open_env(agent, render=True) as env:
         rate = env.metadata.get("render_fps") or USUAL_RATE
-        moments = _with_pauses(play(agent, env, seed), rate)
+        frames = _with_pauses(play(agent, env, seed), rate)
         if episodes:
-            moments = takewhile(lambda moment: moment.episode <= episodes, moments)
+            frames = takewhile(lambda frame: frame.episode <= episodes, frames)
         if seconds:
-            moments = islice(moments, max(1, round(seconds * rate)))
-        first = next(moments)
+            frames = islice(frames, max(1, round(seconds * rate)))
+        first = next(frames)
         scene = Scene(agent, first, with_panel)
         with open_sink(scene.surface.get_size(), rate / every) as sink, suppress(WindowClosed):
-            for frame, moment in enumerate(chain([first], moments)):
-                stats.add(moment, (frame + 1) / rate)
-                if frame % every == 0:
-                    sink.add(scene.draw(moment))
-                if frame % max(1, round(rate)) == 0:
+            for index, frame in enumerate(chain([first], frames)):
+                stats.add(frame, (index + 1) / rate)
+                if index % every == 0:
+                    sink.add(scene.draw(frame))
+                if index % max(1, round(rate)) == 0:
                     limit = f" of {seconds:g}" if seconds else ""
                     on_progress(f"{stats.seconds:.0f}{limit} s, {stats.measure} {stats.score:,g}")
                 if stop.requested:

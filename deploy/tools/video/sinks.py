@@ -1,4 +1,4 @@
-"""Where the drawn frames go: to a window, or to a GIF or MP4 file."""
+"""The destinations of drawn frames: a window, a GIF file or an MP4 file."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -17,8 +17,7 @@ from deploy.tools.video.gif import GifRecorder
 from deploy.tools.video.panel import BACKGROUND
 
 SUFFIXES = (".gif", ".mp4")
-
-UNSEEN_DRIVERS = ("offscreen", "dummy")  # what SDL falls back to
+UNSEEN_DRIVERS = ("offscreen", "dummy")  # SDL falls back to these when there is no display.
 CLOSING_KEYS = (pygame.K_ESCAPE, pygame.K_q)
 
 
@@ -29,7 +28,7 @@ class FrameSink(Protocol):
 
 
 SinkOpener = Callable[[tuple[int, int], float], AbstractContextManager[FrameSink]]
-"""Takes the pictures' width and height, and the frames per second."""
+"""Opens a sink, given the pictures' width and height and the frames per second."""
 
 
 def to_window(title: str) -> SinkOpener:
@@ -38,7 +37,7 @@ def to_window(title: str) -> SinkOpener:
 
 
 def to_file(path: Path) -> SinkOpener:
-    os.environ["SDL_VIDEODRIVER"] = "dummy"  # many environments start pygame's display to render
+    os.environ["SDL_VIDEODRIVER"] = "dummy"  # Many environments open pygame's display to render.
     recorder: Callable[[Path, tuple[int, int], float], FrameSink]
     if path.suffix.lower() == ".mp4":
         require("av", "video")
@@ -60,7 +59,7 @@ class WindowClosed(Exception):
 
 @contextmanager
 def _muted_stderr() -> Iterator[None]:
-    """The C libraries that SDL tries in turn each print their own complaint."""
+    """Mutes file descriptor 2, where each C library that SDL tries prints its own complaint."""
     original = os.dup(2)
     try:
         with Path(os.devnull).open("w") as nowhere:
@@ -84,7 +83,7 @@ def require_display() -> None:
 
 
 class Window:
-    """A window of our own, since the game's swallows the request to close."""
+    """Shows frames in a separate window, since the game's own ignores requests to close."""
 
     def __init__(self, title: str, size: tuple[int, int], rate: float) -> None:
         pygame.display.set_caption(title)
@@ -92,7 +91,7 @@ class Window:
         self._clock, self._rate = pygame.time.Clock(), rate
 
     def add(self, picture: pygame.Surface) -> None:
-        """Shows it for one frame's time."""
+        """Shows the picture for the duration of one frame."""
         for event in pygame.event.get():
             pressed = event.type == pygame.KEYDOWN and event.key in CLOSING_KEYS
             if pressed or event.type == pygame.QUIT:
@@ -122,7 +121,7 @@ class Mp4Recorder:
         )
         encoder = self._stream.codec_context
         encoder.width, encoder.height = size
-        encoder.pix_fmt = "yuv420p"  # the one that every player knows
+        encoder.pix_fmt = "yuv420p"  # Every video player supports this pixel format.
 
     def add(self, picture: pygame.Surface) -> None:
         pixels = pygame.surfarray.pixels2d(picture).T[..., np.newaxis].view(np.uint8)
