@@ -112,14 +112,14 @@ class Evaluator:
         if current.is_recheck:
             self._apply_recheck(skill)
         else:
-            self._judge(current.weights, skill)
+            self._compare_with_best(current.weights, skill)
 
     def _best_if_outlasted(self) -> Metric | None:
         """Returns the best agent's result if most of its episodes outlasted the round."""
         skill = self._best.skill if self._best else None
         return skill if skill and self._rules.outlasted_round(skill) else None
 
-    def _judge(self, weights: Weights, skill: Metric) -> None:
+    def _compare_with_best(self, weights: Weights, skill: Metric) -> None:
         """The best agent is the newest one that is not significantly worse than the high score.
 
         Comparing with the previous best instead would let a slow decline win every round.

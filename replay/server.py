@@ -15,7 +15,7 @@ from replay.flow_control import InsertCredits, RateLimiter
 from replay.store import TransitionStore
 
 MIN_ERROR = 1e-4  # keeps every priority above 0, so that any transition can be drawn
-MAX_DELIVERY_BYTES = 128 * 2**20  # limits the uncompressed frames in one sample reply
+MAX_REPLY_BYTES = 128 * 2**20  # limits the uncompressed frames in one sample reply
 MAX_UNREPORTED_CHUNKS = 10_000
 
 FRAME_FIELDS = ("observation", "next_observation")
@@ -27,7 +27,7 @@ class ReplayServer:
         self._spec = spec
         self._incarnation = incarnation
         self._alpha = config.replay.alpha if config.replay.sampling == "prioritized" else 0.0
-        self._max_reply_frames = MAX_DELIVERY_BYTES // spec.frame_bytes
+        self._max_reply_frames = MAX_REPLY_BYTES // spec.frame_bytes
         self._rng = seeding.generator(config.seed, seeding.Purpose.SAMPLING, incarnation)
         self._streams: dict[int, Stream] = {}
         self._episodes: deque[np.ndarray] = deque(maxlen=MAX_UNREPORTED_CHUNKS)

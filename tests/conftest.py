@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 from hypothesis import settings
@@ -13,11 +15,15 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: too slow for every run; `make faults` has it")
+    config.addinivalue_line("markers", "slow: left out of `make test`, but run in CI")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("long") and not item.config.getoption("--long"):
         pytest.skip("only with --long")
+    everything = item.config.getoption("--long") or os.environ.get("FLAPX_NO_SKIPS")
+    if item.get_closest_marker("slow") and not everything:
+        pytest.skip("only with FLAPX_NO_SKIPS=1")
 
 
 @pytest.fixture(scope="session")

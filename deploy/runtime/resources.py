@@ -121,7 +121,7 @@ def network_size(config: Config, spec: Spec) -> tuple[int, int]:
         "mlp": ((inputs + width) * width, inputs + 2 * width),
         "band-cnn": ((bands + width) * width, inputs + 2 * bands + 4 * width),
         "small-cnn": (pixels // 2 * width, inputs + 2 * pixels + 3 * width),
-        "nature-cnn": (pixels * 512, inputs + 4 * pixels + 1024),
+        "nature-cnn": (prod(side - 28 for side in spec.shape) * 512, inputs + 4 * pixels + 1024),
     }.get(config.network.kind, (0, inputs))
 
 

@@ -179,6 +179,6 @@ def test_a_run_of_equal_agents_turns_few_of_them_away():
         evaluator = Evaluator(config, Chain.SPEC, Paid(2), LocalWeightStore(), InlineExecutor())
         for version in range(60):
             weights = Weights(WeightsId(0, version), 0, arrays)
-            evaluator._judge(weights, MeanReward.of(rng.normal(100, 20, 16)))
+            evaluator._compare_with_best(weights, MeanReward.of(rng.normal(100, 20, 16)))
             refused.append(evaluator.report().best is None)
     assert 0 < np.mean(refused) < 0.06

@@ -3,7 +3,7 @@ from benchmarks.race.entries import ENTRIES
 
 
 def test_arrival_is_the_first_snapshot_that_shows_a_hundred():
-    curve = [Point(1, 0, 2999, 30), Point(2, 0, 299, 0), Point(3, 0, 3000, 30), Point(4, 0, 9, 30)]
+    curve = [Point(1, 0, 2999, 30), Point(2, 0, 99, 0), Point(3, 0, 3000, 30), Point(4, 0, 9, 30)]
     assert (arrival(curve), arrival(curve[:2])) == (3, None)
 
 

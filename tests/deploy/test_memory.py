@@ -64,7 +64,7 @@ def test_what_cannot_fit_is_named_with_its_size(container, changes, culprit):
 def test_the_estimate_is_near_each_networks_real_size(kind):
     config = make_config("pixels", network__kind=kind, env__size=128)
     real = sum(weights.numel() for weights in QNetwork(config, env_spec(config)).parameters())
-    assert network_size(config, env_spec(config))[0] == pytest.approx(real, rel=0.8)
+    assert network_size(config, env_spec(config))[0] == pytest.approx(real, rel=0.15)
 
 
 @pytest.mark.parametrize(

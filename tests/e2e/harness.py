@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 MANIFESTS = ROOT / "deploy" / "manifests"
 SMALL = [
     *("--preset", "state", "--network.width", "32", "--learner.batch-size", "64"),
-    *("--actor.games", "32", "--evaluator.games", "16"),
+    *("--actor.games", "32", "--evaluator.games", "16", "--evaluator.pipes", "1000"),
     *("--replay.min-size", "2000", "--replay.capacity", "50000"),
 ]
 

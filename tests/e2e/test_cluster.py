@@ -19,6 +19,7 @@ def cluster():
         yield cluster
 
 
+@pytest.mark.slow
 def test_the_life_of_a_job(cluster, tmp_path):
     (cluster.home / "mes réglages.toml").write_text("actors = 1\nframes = 1e9", "utf-8-sig")
     directory, flags = cluster.home / "a run é", [*SMALL, "--config", "~/mes réglages.toml"]
@@ -67,6 +68,7 @@ def test_two_runs_share_the_cluster(cluster, tmp_path):
     assert not any(stage["restarts"] for stage in stopped["stages"].values())
 
 
+@pytest.mark.slow
 def test_a_relative_run_directory_is_refused(cluster):
     job = Job(cluster, "runs/lost", read=lambda _: None)
     job.wait("would be lost with the job's temporary files")

@@ -30,6 +30,7 @@ def test_the_manual_s_examples_learn(command, tmp_path, monkeypatch, capsys):
     assert report["mean_reward"] > (0.5 if "Catch" in command else 80)
 
 
+@pytest.mark.slow
 def test_one_s_own_environment_runs_on_ray_and_nothing_speaks_of_flappy_bird(tmp_path, capsys):
     flags = "--env.id", "examples.extensions:Catch-v0", "--evaluator.share", "1"
     with LiveRun(tmp_path / "run", *flags) as run:

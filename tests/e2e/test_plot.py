@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -52,7 +53,7 @@ def test_six_panels_with_names_as_typed_and_without_torch_or_ray(tmp_path):
     subprocess.run([sys.executable, "-c", script, *arguments], cwd=ROOT, check=True)
     words = texts("out.svg")
     assert r"_$\frac$, a=b: learner.lr=0.5" in words and "nothing recorded" not in words
-    for title in ("reward, 50-ep", "length", "Epsilon", "Loss", "pipes per death", "per second"):
+    for title in ("exploring, 50-ep", "length", "Epsilon", "Loss", "pipes per death", "per second"):
         assert title in words
 
 
@@ -89,7 +90,7 @@ def test_following_a_live_run_appends_for_tensorboard_and_ends_with_the_run(monk
             if not lengths:
                 training.close()
 
-        monkeypatch.setattr(plotter, "time", SimpleNamespace(sleep=train_on))
+        monkeypatch.setattr(plotter, "time", SimpleNamespace(sleep=train_on, time=time.time))
         flags = ["--panels", "epsilon", "--x", "updates", "--out", "live.pdf"]
         plot("run", "--follow", "--tensorboard", "events", *flags)
     expected = [(10 * second, pytest.approx(1 / second)) for second in range(1, 31)]

@@ -50,7 +50,7 @@ def run(finished, tmp_path):
 def test_the_directory_holds_the_whole_run(finished):
     config = tomllib.loads((finished / "config.toml").read_text())
     assert (config["actors"], config["learner"]["threads"], config["frames"]) == (1, 1, 400_000)
-    assert config["learner"]["device"] != "auto"
+    assert config["learner"]["device"] == ("cuda" if torch.cuda.is_available() else "cpu")
     assert json.loads((finished / "run.json").read_text())["starts"][0]["source_sha256"]
     assert "Finished after" in (finished / "logs" / "000001.log").read_text()
     assert [len(checkpoints(finished, kind)) for kind in ("periodic", "final")] == [3, 1]
@@ -86,11 +86,13 @@ def test_one_seed_and_frame_budget_give_one_result_without_ray(finished, tmp_pat
             load(d, kind, "agent.pt")["weights"] for d in (finished, tmp_path / "again")
         )
         torch.testing.assert_close(first, second, rtol=0, atol=0)
-    train(tmp_path / "other", "--config", finished / "config.toml", "--seed", 1)
-    assert (
-        load(tmp_path / "other")["online"]["head.bias"][0]
-        != load(finished)["online"]["head.bias"][0]
-    )
+
+
+def test_another_seed_gives_other_weights(tmp_path):
+    for seed in (0, 1):
+        train(tmp_path / str(seed), *SMALL, "--frames", 1, "--seed", seed)
+    first, second = (load(tmp_path / seed)["online"]["head.bias"] for seed in "01")
+    assert not torch.equal(first, second)
 
 
 def test_a_resume_extends_a_finished_run_and_continues_everything(run):
@@ -214,7 +216,7 @@ def test_default_directories_are_new_and_resume_takes_the_latest(tmp_path, monke
 def test_checkpoints_can_come_ever_more_rarely(tmp_path):
     train(tmp_path, *SMALL, "--minutes", 0.05, "--checkpoint.growth", 1, "--checkpoint.keep", 99)
     times = np.array([manifest(saved)["seconds"] for saved in checkpoints(tmp_path, "periodic")])
-    assert len(times) >= 1 and (times[1:] > 2 * times[:-1]).all()
+    assert len(times) >= 2 and (times[1:] > 2 * times[:-1]).all()
 
 
 def test_a_debugger_steps_from_the_driver_into_the_update_and_the_run_goes_on(tmp_path):

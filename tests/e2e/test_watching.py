@@ -65,7 +65,10 @@ def test_prometheus_answers_every_dashboard_query(run, tmp_path):
 def test_status_names_the_bottleneck(run):
     status = json.loads(flapx("status", run.directory, "--json").stdout)
     assert (status["state"], status["actors"]) == ("training", 1)
-    assert status["bottleneck"] in ("actor", "learner", "replay")
+    waiting = {
+        role: status["stages"][role]["waiting_share"] for role in ("actor", "replay", "learner")
+    }
+    assert waiting[status["bottleneck"]] == min(waiting.values()) < 0.9
     assert all(worker["pid"] and worker["node"] for worker in status["workers"])
     text = flapx("status", run.directory).stdout
     assert re.search(r"learner +1 +0 +0 +\d+% +[\d,]+ updates/s", text) and "bottleneck: " in text
@@ -90,6 +93,7 @@ def test_scaling_up_and_down_loses_nothing_and_adds_no_series(run):
     assert "resume it with --actors 3" in flapx("scale", run.directory, 3, code=2).stderr
 
 
+@pytest.mark.slow
 def test_the_count_survives_a_resume_and_a_dead_driver_shows(run):
     with LiveRun(run.directory, "--resume", "--replay.ratio", 50) as resumed:
         assert resumed.learning()["actors"] == 2

@@ -6,7 +6,6 @@ import time
 
 import pytest
 
-from actors.agent import load_agent
 from common.checkpoint import Checkpoint
 from common.storage import Folder
 from tests.e2e.harness import SMALL, LiveRun, checkpoints, eventually, manifest, matching
@@ -57,9 +56,13 @@ def test_a_run_resumes_after_kill_9_at_any_moment(tmp_path, long):
             checkpoint = Checkpoint(Folder.at(folder))
             assert all(checkpoint.read(name) for name in checkpoint.manifest.files)
 
-    with LiveRun(directory, "--resume", "--frames", saved + 200_000) as run:
+    with LiveRun(
+        directory, "--resume", "--frames", saved + 50_000, *["--serial"] * (not long)
+    ) as run:
         assert run.wait()["state"] == "finished"
-    assert load_agent(directory).act([0.5] * 12) in (0, 1)
+    (final,) = checkpoints(directory, "final")
+    assert saved > 0 and manifest(final)["counts"][0] >= saved + 50_000
+    assert f"at {saved:,} frames" in run.output
     assert not list(directory.rglob("*.partial"))
 
 

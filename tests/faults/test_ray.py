@@ -9,6 +9,7 @@ from tests.e2e.harness import SMALL, LiveRun, checkpoints, eventually
     ("process", "named"),
     [("raylet", "the raylet"), pytest.param("gcs_server", "the GCS", marks=pytest.mark.long)],
 )
+@pytest.mark.slow
 def test_the_run_ends_with_the_cause_and_the_way_to_resume(process, named, tmp_path):
     with LiveRun(tmp_path / "run", *SMALL, "--checkpoint.seconds", 1) as run:
         before = run.until(lambda status: status["checkpoint_saved_at"])

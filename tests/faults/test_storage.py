@@ -27,6 +27,7 @@ from tests.e2e.harness import (
 FAILURES = "flapx_save_failures_total/checkpoint"
 
 
+@pytest.mark.slow
 def test_a_full_disk_destroys_no_checkpoint_and_shows(tmp_path):
     require_namespaces()
     disk = tmp_path / "disk"

@@ -59,12 +59,14 @@ def test_a_killed_worker_is_replaced(run, role, long):
 
 
 @pytest.mark.parametrize("role", ROLES)
+@pytest.mark.slow
 def test_a_hung_worker_is_replaced(run, role, long):
     if role in ("actor", "evaluator") and not long:
         pytest.skip("only with --long")
     strike(run, role, signal.SIGSTOP)
 
 
+@pytest.mark.slow
 def test_freezing_the_whole_run_restarts_nothing_and_spends_no_minutes(run, long):
     before = run.learning()
     run.family.signal(signal.SIGSTOP)
@@ -76,6 +78,7 @@ def test_freezing_the_whole_run_restarts_nothing_and_spends_no_minutes(run, long
     assert after["workers"] == before["workers"] == run.learning()["workers"]
 
 
+@pytest.mark.slow
 def test_a_worker_that_always_crashes_ends_the_run_with_its_error(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['actors.adder'] = None")
     with LiveRun(tmp_path / "run", *SMALL, "--actors", 1, PYTHONPATH=str(tmp_path)) as run:

@@ -12,7 +12,11 @@ from tests.helpers import make_config, train, wire
 
 @pytest.mark.parametrize(
     ("preset", "updates", "pipes_per_death"),
-    [("pixels", 4000, 20), ("state", 3000, 20), ("dqn", 6000, 5)],
+    [
+        ("pixels", 4000, 20),
+        ("state", 3000, 20),
+        pytest.param("dqn", 6000, 5, marks=pytest.mark.slow),
+    ],
 )
 def test_it_learns(preset, updates, pipes_per_death):
     torch.set_num_threads(1)

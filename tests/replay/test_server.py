@@ -22,6 +22,7 @@ from tests.helpers import TINY, make_config, train, wire
 
 SPEC = Spec((4,), "float32", (0.5, 0.5))
 GAME, EPISODE, AGE, LAST_ACTION = range(4)
+ATARI = {"env__size": 84, "env__stack": 4, "env__crop": "0,404,0,288"}
 ROOMY = {"replay__band": 10**9, "replay__min_size": 1}
 
 
@@ -187,11 +188,12 @@ def test_stale_keys_and_those_of_another_server_change_nothing():
     server.sample(
         SampleRequest(7, 0, PriorityUpdate(np.array(server.store.keys), np.full(len(before), 99.0)))
     )
-    assert len(stale) > 300 and server.store.priorities(server.store.keys).max() <= before.max()
+    after = server.store.priorities(server.store.keys)
+    assert len(stale) > 300 and ((after == before) | (after == 0)).all()  # 0 if its frame has gone
 
 
 def test_a_learner_far_behind_catches_up_in_bounded_steps_before_it_gets_samples(monkeypatch):
-    monkeypatch.setattr(server_module, "MAX_DELIVERY_BYTES", 100 * SPEC.frame_bytes)
+    monkeypatch.setattr(server_module, "MAX_REPLY_BYTES", 100 * SPEC.frame_bytes)
     config, server = setup()
     for chunk in chunks(config, 10):
         server.insert(chunk)
@@ -239,7 +241,7 @@ def test_pages_restore_what_was_stored(capacity, monkeypatch):
 
 def test_a_pixel_transition_takes_under_8_kb_in_server_and_learner_together():
     """At its worst: an untrained bird's short episodes each add a frame."""
-    system = train(wire(make_config("pixels", **TINY | {"replay__ratio": 0.1})), updates=20)
+    system = train(wire(make_config("pixels", **TINY | ATARI, replay__ratio=0.1)), updates=20)
     store = system.replay.store
     assert store.frames.start > 0
     assert (store.bytes + len(store.frames) * system.spec.frame_bytes) / len(store) <= 8192
@@ -252,7 +254,7 @@ def test_pages_saved_with_priorities_can_be_sampled_uniformly():
     assert uniform.store.priorities(uniform.store.keys).tolist() == [1] * 32
 
 
-def test_turns_are_given_only_for_the_room_that_there_is_until_they_are_forgotten():
+def test_credits_are_given_only_for_the_room_that_there_is_until_they_are_forgotten():
     config = make_config(**TINY, replay__ratio=1, replay__band=64)  # chunks of 32; 100 to fill
     server = ReplayServer(config, SPEC, 1, Counts())
     for _ in range(2):
@@ -264,7 +266,7 @@ def test_turns_are_given_only_for_the_room_that_there_is_until_they_are_forgotte
         server.credits.age()
 
 
-def test_spare_turns_let_more_chunks_be_under_way():
+def test_spare_credits_let_more_chunks_be_under_way():
     credits = InsertCredits()
     for actor in (0, 0, 1, 2):
         credits.begin(actor)

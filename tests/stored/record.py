@@ -7,7 +7,6 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
 from actors.agent import load_agent
-from actors.envs.flappy.real import make_env
 from common.formats import FORMAT
 from deploy.cli import main
 
@@ -38,7 +37,7 @@ def score(run):
 def q_values(run):
     """Along 48 frames that the agent watches and does not steer."""
     agent, seen = load_agent(run), []
-    with make_env(agent.config.env) as env:
+    with agent.task.make_env() as env:
         values, _ = env.reset(seed=1)
         for frame in range(48):
             agent.act(env.render() if agent.config.env.observation == "pixels" else values)

@@ -25,7 +25,7 @@ from replay.snapshots import Page
 
 RETRY_SECONDS = 0.05
 SLICE_SECONDS = 0.05
-LEASE_SECONDS = 5.0  # Work pauses this long after the last poll, in case the driver is frozen.
+UNPOLLED_SECONDS = 5.0  # Work pauses this long after the last poll, in case the driver is frozen.
 REPORT_WAIT_SECONDS = 0.5
 
 
@@ -72,7 +72,7 @@ class WorkerActor:
         self._heap.trim_if_due()
         if leave:
             self._thread.submit(lambda: cast(Any, self._worker).leave())
-        self._lease_ends = time.monotonic() + LEASE_SECONDS
+        self._lease_ends = time.monotonic() + UNPOLLED_SECONDS
         report = self._report = self._report or self._thread.submit(self._take_report)
         wait([report], REPORT_WAIT_SECONDS)
         if self._error is not None:

@@ -94,7 +94,7 @@ class RayRuntime:
         if learner is None or evaluator is None:
             raise Unavailable(f"the {'evaluator' if learner else 'learner'} was not running")
         weights = learner.actor.ask.remote("weights")
-        evaluation = evaluator.actor.ask.remote("judge_last", weights, seconds)
+        evaluation = evaluator.actor.ask.remote("evaluate_final", weights, seconds)
         deadline = awake_time() + seconds + HALT_SECONDS
         while not ray.wait([evaluation], timeout=TICK_SECONDS)[0]:
             self._liveness.check()

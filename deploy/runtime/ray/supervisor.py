@@ -31,7 +31,7 @@ from deploy.runtime.base import (
 from deploy.runtime.ray.actors import Heartbeat
 
 POLL_SECONDS = 0.5
-# Hundreds of actors are polled less often, but well within LEASE_SECONDS in actors.py.
+# Hundreds of actors are polled less often, but well within UNPOLLED_SECONDS in actors.py.
 ACTOR_POLLS_PER_SECOND, LONGEST_POLL_SECONDS = 100, 2.5
 
 FailureKind = Literal["error", "hang", "death"]
