@@ -110,8 +110,9 @@ class Actor:
         self._rollout.version = version
 
     def _pack(self, fragment: RolloutFragment) -> Chunk:
-        frames = FrameBlock.pack(fragment.first_frame, fragment.frames)
-        return Chunk(self._index, self._incarnation, next(self._sequence), frames, *fragment[2:])
+        first_frame, frames, transitions, errors, counts, episodes = fragment
+        sender, block = (self._index, self._incarnation), FrameBlock.pack(first_frame, frames)
+        return Chunk(*sender, next(self._sequence), block, transitions, errors, counts, episodes)
 
     def _send(self, chunk: Chunk) -> None:
         self._in_flight = chunk, self._executor.submit(self._replay.insert, chunk)

@@ -172,9 +172,8 @@ class Subscription:
 
 def _updated_high_score(high_score: HighScore, skill: Metric) -> HighScore:
     earlier = high_score.skill
-    if earlier.is_worse_than(
-        skill, SIGNIFICANCE / high_score.rounds
-    ):  # a clear gain resets the count
+    # After a clear gain, the earlier rounds no longer compete.
+    if earlier.is_worse_than(skill, SIGNIFICANCE / high_score.rounds):
         return HighScore(skill)
     higher = max(skill, earlier, key=lambda each: (each.interval[0], each.rank))
     return HighScore(higher, high_score.rounds + 1)

@@ -83,17 +83,19 @@ class Rollout:
             pairs = zip(at_end, following, strict=True)
             following = Choice(*(np.where(result.truncated, *pair) for pair in pairs))
 
-        terminal = death_shares(self._reward_config, result)
-        explores = following.q < following.best_q
+        death_share = death_shares(self._reward_config, result)
+        next_is_random = following.q < following.best_q
         self._adder.add(
             Step(
                 observation=observation,
                 action=choice.action,
                 q=choice.q,
                 version=choice.version,
-                reward=training_rewards(self._reward_config, result, terminal),
-                survival=1 - terminal,
-                closes=result.terminated | result.truncated | (explores & self._stop_at_random),
+                reward=training_rewards(self._reward_config, result, death_share),
+                survival=1 - death_share,
+                closes=result.terminated
+                | result.truncated
+                | (next_is_random & self._stop_at_random),
                 next_observation=next_observation,
                 next_action=following.action,
                 next_value=following.best_q,
@@ -149,14 +151,17 @@ def death_shares(config: RewardConfig, result: StepResult) -> np.ndarray:
     return np.where(result.terminated, 1.0, share * closeness**2)
 
 
-def training_rewards(config: RewardConfig, result: StepResult, terminal: np.ndarray) -> np.ndarray:
+def training_rewards(
+    config: RewardConfig, result: StepResult, death_share: np.ndarray
+) -> np.ndarray:
     rewards = (
         config.game * result.rewards
         + config.pipe * result.points
         + config.death * result.terminated
     )
     clip = CLIPS[config.clip]
-    rewards = clip(rewards) + clip(config.death) * (terminal - result.terminated)
+    # A near miss earns its share of the reward for a death, after the clipping.
+    rewards = clip(rewards) + clip(config.death) * (death_share - result.terminated)
     if (size := np.abs(rewards).max()) > LARGEST_REWARD:
         raise InputError(
             f"env.id: the environment gave a reward of size {size:.3g}, and none beyond "

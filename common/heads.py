@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from common.errors import InputError
+
 
 class Head(nn.Linear):
     """By default each action has one output, its Q-value. A subclass must define `loss`.
@@ -40,6 +42,8 @@ class Head(nn.Linear):
 
     def q_values(self, outputs: Tensor) -> Tensor:
         """Takes the outputs of all actions, or of one action for each sample."""
+        if self.outputs_per_action > 1:
+            raise InputError(f"learner.loss: {type(self).__name__} needs a q_values()")
         return outputs
 
     def preferences(self, outputs: Tensor) -> Tensor:
@@ -48,7 +52,7 @@ class Head(nn.Linear):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Returns each sample's loss, from its action's outputs and its target Q-value."""
-        raise NotImplementedError(f"{type(self).__name__} needs a loss()")
+        raise InputError(f"learner.loss: {type(self).__name__} needs a loss()")
 
     def td_errors(self, q_values: Tensor, targets: Tensor) -> Tensor:
         """Replay draws a sample more often the larger its error is."""

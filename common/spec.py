@@ -21,6 +21,7 @@ class Spec:
     first_action: int = 0
     """The environment's action that the network's first output stands for."""
     source_shape: tuple[int, ...] = ()
+    """The shape of a Gymnasium environment's observation, if it differs from the frame's."""
     levels: tuple[float, float] = (0, 255)
     """The pixel values of black and white in the images of a Gymnasium environment."""
 

@@ -43,7 +43,7 @@ class BatchSource:
         self._replay = replay
         self._executor = executor
         self._builder = BatchBuilder(config, spec, next_q)
-        self._server: int | None = None
+        self._incarnation: int | None = None
         self._frames_seen = 0
         self._keys = np.empty(0)
         self._priority_update: PriorityUpdate | None = None
@@ -64,14 +64,15 @@ class BatchSource:
         reply, batches = self._call.result()
         if batches is None:
             batches = self._builder.batches(reply)
-        from_new_server = reply.incarnation != self._server
+        from_new_server = reply.incarnation != self._incarnation
         if from_new_server:  # a new server numbers its frames and transitions afresh
-            self._server, self._frames_seen, self._priority_update = reply.incarnation, 0, None
+            self._incarnation = reply.incarnation
+            self._frames_seen, self._priority_update = 0, None
         if reply.blocks:
             self._frames_seen = reply.blocks[-1].end
         if reply.samples is not None:
             self._keys = reply.samples.keys
-        request = SampleRequest(self._server, self._frames_seen, self._priority_update)
+        request = SampleRequest(self._incarnation, self._frames_seen, self._priority_update)
         self._call, self._priority_update = self._executor.submit(self._fetch, request), None
         return Fetch(batches, reply.decisions, from_new_server)
 

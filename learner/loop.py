@@ -1,6 +1,7 @@
 """The learner's loop, which updates on batches, returns priorities and publishes weights."""
 
 import copy
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
@@ -88,15 +89,15 @@ class Learner:
         loss, q, errors = (
             torch.stack(column).cpu().numpy() for column in zip(*results, strict=True)
         )
-        self._require_finite(loss, batches)
+        self._require_finite(np.isfinite(loss).all(), batches)
         self._source.update_priorities(errors)
         self._publisher.blend(len(results), self.updates)
         self._unreported.append((float(loss.mean()), float(q.mean())))
 
-    def _require_finite(self, losses: np.ndarray, batches: list[Batch]) -> None:
+    def _require_finite(self, loss_is_finite: object = True, batches: Sequence[Batch] = ()) -> None:
         """Stops diverged weights before they can reach an actor or a checkpoint."""
         sums = torch.stack([weights.detach().sum() for weights in self.rule.online.parameters()])
-        if not (np.isfinite(losses).all() and sums.isfinite().all()):
+        if not (loss_is_finite and sums.isfinite().all()):
             raise Diverged(
                 f"training diverged by update {self.updates:,}: the loss or the weights are "
                 f"no longer finite; {_likely_cause(batches)}"
@@ -112,7 +113,7 @@ class Learner:
 
     def state(self) -> dict[str, Any]:
         """Returns a copy of all that a resume needs, as CPU tensors and plain data."""
-        self._require_finite(np.zeros(1), [])
+        self._require_finite()
         counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
         networks = {name: network.state_dict() for name, network in self._networks().items()}
         moments = {"state": self.rule.optimizer.state_dict()["state"]}
@@ -184,7 +185,7 @@ class Publisher:
         self._published = None
 
 
-def _likely_cause(batches: list[Batch]) -> str:
+def _likely_cause(batches: Sequence[Batch]) -> str:
     def largest(*fields: str) -> float:
         parts = (getattr(batch, field) for batch in batches for field in fields)
         return max((float(part.float().abs().max()) for part in parts), default=0)

@@ -11,6 +11,7 @@ from torch.nn.utils import clip_grad_norm_
 
 from common import plugins
 from common.config import LearnerConfig
+from common.errors import InputError
 from common.networks import QNetwork
 from common.spec import Spec
 from learner.targets import TARGETS, NextState, pick
@@ -68,7 +69,12 @@ class QLearning:
     def update(self, batch: Batch) -> Result:
         targets = self.target_values(batch)
         outputs = pick(self.online(batch.observation), batch.action)
-        loss = (batch.importance * self._head.loss(outputs, targets)).mean()
+        losses = self._head.loss(outputs, targets)
+        if losses.shape != targets.shape:  # broadcasting would hide the mistake
+            raise InputError(
+                f"learner.loss: {self._config.loss} must give one loss for each sample"
+            )
+        loss = (batch.importance * losses).mean()
 
         loss.backward()
         if self._config.max_grad_norm:

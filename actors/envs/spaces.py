@@ -111,10 +111,11 @@ class GymPreprocessor:
     def __init__(self, spec: Spec, env_id: str) -> None:
         self._spec = spec
         self._env_id = env_id
-        self.expected = f"an observation of {env_id}, of shape {spec.source_shape}"
+        self._shape = spec.source_shape or spec.shape
+        self.expected = f"an observation of {env_id}, of shape {self._shape}"
 
     def accepts(self, observation: np.ndarray) -> bool:
-        return observation.shape == self._spec.source_shape
+        return observation.shape == self._shape
 
     def reset(self) -> None:
         """Does nothing, since it keeps no state."""

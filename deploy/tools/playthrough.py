@@ -31,7 +31,10 @@ class PlayFrame(NamedTuple):
 
 
 def open_env(agent: Agent, render: bool = False) -> gymnasium.Env:
-    return agent.task.for_scoring().make_env(render)
+    env = agent.task.for_scoring().make_env(render)
+    if render and env.render_mode != "rgb_array":
+        raise InputError(f"{agent.config.env.id} cannot be shown: it has no render mode rgb_array")
+    return env
 
 
 def _screen(env: gymnasium.Env, env_id: str) -> np.ndarray | None:

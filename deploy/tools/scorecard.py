@@ -50,6 +50,8 @@ class Scorecard:
         skill, episodes = self.score.skill, self.score.episodes
         report = {
             "checkpoint": str(self.agent.source.folder),
+            "metric": self.score.skill.name,
+            "value": self.score.skill.value if len(episodes) else None,
             "episodes": len(episodes),
             "mean_reward": float(episodes["reward"].mean()) if len(episodes) else None,
             "interval": [end if isfinite(end) else None for end in self.score.interval]

@@ -13,7 +13,7 @@ from common.config import FAR
 from common.spec import Spec
 from deploy.cli import main
 
-SPEC = Spec((1,), "float32", random_policy=(0.5, 0.5), source_shape=(1,))
+SPEC = Spec((1,), "float32", random_policy=(0.5, 0.5))
 
 
 class Signs:

@@ -7,6 +7,7 @@ import torch
 from torch import nn, tensor
 
 from common.config import LearnerConfig
+from common.errors import InputError
 from common.heads import HEADS, Head
 from common.networks import QNetwork
 from common.spec import Spec
@@ -106,6 +107,13 @@ def test_a_head_with_several_outputs_for_each_action_learns_the_q_values(dueling
             Batch(seen, actions, tensor([3.0, -1]), zeros, seen, next_q, actions, zeros + 1)
         )
     assert learning.online.predict(seen.numpy())[0] == pytest.approx([3, -1], abs=0.02)
+
+
+def test_a_head_whose_loss_is_already_a_mean_is_refused(monkeypatch):
+    monkeypatch.setattr(HEADS["huber"], "loss", lambda _, outputs, targets: outputs.mean())
+    learning = rule([[0.0, 0.0], [4.0, 2.0]])
+    with pytest.raises(InputError, match="one loss for each sample"):
+        learning.update(batch(learning, 1.0, 0.5))
 
 
 def test_rmsprop_steps_as_torchs_once_the_bias_correction_has_faded():

@@ -42,7 +42,7 @@ TUNE_VARIABLES = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 
-STOP_KEY = "recall"  # This key in the key-value store tells the trials to save and stop.
+STOP_KEY = "stop"  # This key in the key-value store tells the trials to save and stop.
 
 Resources = dict[str, float]
 
@@ -68,8 +68,8 @@ def tune_trials(
         )
         return {
             "name": trial.name,
-            "order": spec,
-            "shelf": store.name,
+            "spec": spec,
+            "store": store.name,
             "resources": _reservation(trial, options, nodes),
         }
 
@@ -126,8 +126,8 @@ class SweepCallback(tune.Callback):
         self._mark_ended(trial)
         if refusal := result.get("refusal"):
             self.error = self.error or InputError(refusal)
-        elif result["outcome"]:
-            self._record(trial, TrialResult.model_validate_json(result["outcome"]))
+        elif result["result"]:
+            self._record(trial, TrialResult.model_validate_json(result["result"]))
 
     def on_trial_recover(self, trial: Any, **_: Any) -> None:
         self._display.say(
@@ -202,12 +202,12 @@ class TrialProcess(tune.Trainable):
         return tune.PlacementGroupFactory([config["resources"]])
 
     def step(self) -> dict[str, Any]:
-        spec = self.config["order"]
+        spec = self.config["spec"]
         if refusal := why_unreachable(spec):
             return {"done": True, "refusal": refusal}
-        store = RayKeyValueStore(self.config["shelf"])
+        store = RayKeyValueStore(self.config["store"])
         result = run_trial(spec, StopRequest(lambda: STOP_KEY in store.names()))
-        return {"done": True, "outcome": result and result.model_dump_json()}
+        return {"done": True, "result": result and result.model_dump_json()}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
