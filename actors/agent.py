@@ -7,17 +7,16 @@ action = agent.act(observation)     # once per environment step
 
 import os
 from collections import deque
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from actors.envs import task_for
-from actors.envs.base import require_finite
+from actors.envs.base import env_action, require_finite
 from common import checkpoint, settings
 from common.checkpoint import Checkpoint
 from common.errors import InputError
 from common.networks import QNetwork
-from common.spec import Spec
 from common.stacking import FrameStack
 from common.storage import Folder
 
@@ -30,8 +29,9 @@ class Agent:
         self.source = source
         # fp32 makes the agent choose the same actions on every machine.
         self.config = settings.build(saved["config"], {"learner.precision": "fp32"})
-        self.task = task_for(self.config.env)
-        self.spec = self.task.spec_of_agent(Spec(**saved["spec"]), self.config.explore)
+        self.task = task_for(self.config.env, self.config.actor.isolation)
+        spec = checkpoint.AgentContents.model_validate(saved).spec
+        self.spec = self.task.spec_of_agent(spec, self.config.explore)
         self._preprocessor = self.task.make_preprocessor(self.spec)
         self.network = QNetwork(self.config, self.spec)
         self.network.load_state_dict(saved["weights"])
@@ -39,31 +39,32 @@ class Agent:
         """The network's input at the latest decision."""
         self.q_values = np.zeros(self.spec.actions, np.float32)
         self._stack: FrameStack | None = None
-        self._planned: deque[int] = deque()
+        self._planned: deque[Any] = deque()
 
     def reset(self) -> None:
         self._preprocessor.reset()
         self._stack = self.stacks = None
         self._planned.clear()
 
-    def act(self, observation: ArrayLike) -> int:
-        """Takes the environment's observation, or `env.render()` for a `pixels` agent."""
+    def act(self, observation: Any, info: dict[str, Any] | None = None) -> Any:
+        """Takes the environment's observation, or `env.render()` for a `pixels` agent.
+
+        `info` is needed only if the environment gives its `action_mask` there.
+        """
         if not self._planned:
-            self._planned.extend(self.task.frame_actions(self._decide(np.asarray(observation))))
+            output = self._decide(observation, info or {})
+            self._planned.extend(self.task.frame_actions(env_action(self.spec, output)))
         return self._planned.popleft()
 
-    def _decide(self, observation: np.ndarray) -> int:
-        if not self._preprocessor.accepts(observation):
-            raise ValueError(
-                f"this agent takes {self._preprocessor.expected}, "
-                f"not {observation.dtype} of shape {observation.shape}"
-            )
-        frame = require_finite(self._preprocessor(observation), self.config.env.id)[np.newaxis]
+    def _decide(self, observation: Any, info: dict[str, Any]) -> int:
+        frame = require_finite(self._preprocessor(observation, info), self.config.env.id)[
+            np.newaxis
+        ]
         self._stack = self._stack or FrameStack(frame, self.config.env.stack)
         self._stack.push(frame)
         self.stacks = self._stack.stacks()
         self.q_values = self.network.predict(self.stacks)[0]
-        return int(self.q_values.argmax()) + self.spec.first_action
+        return int(self.q_values.argmax())
 
 
 def load_agent(path: str | os.PathLike[str]) -> Agent:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from common.config import ExploreConfig
-from common.spec import Spec
+from common.spec import MASKED, Spec
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -15,6 +15,7 @@ class EpsilonGreedy:
         """`env_indices` numbers this actor's environments among all those of the run."""
         self._config = config
         self._rng = rng
+        self._masked = spec.masked
         self._cumulative_chances = np.cumsum(spec.random_policy)[:-1]
         # Any stretch of this sequence covers 0 to 1 evenly, so actors can come and go freely.
         spread = np.array(env_indices) * GOLDEN_RATIO % 1
@@ -29,6 +30,13 @@ class EpsilonGreedy:
         self.epsilons = self._config.start + done * (self._final - self._config.start)
 
     def choose(self, q: np.ndarray) -> np.ndarray:
+        actions = self._choose_among_all(q)
+        if self._masked and (ruled_out := q[np.arange(len(q)), actions] <= MASKED).any():
+            allowed = q[ruled_out] > MASKED
+            actions[ruled_out] = (allowed * (1 + self._rng.random(allowed.shape))).argmax(axis=1)
+        return actions
+
+    def _choose_among_all(self, q: np.ndarray) -> np.ndarray:
         explore_draws, action_draws = self._rng.random((2, len(q)))
         random_actions = np.searchsorted(self._cumulative_chances, action_draws, side="right")
         if (hold := self._config.hold) == 1:

@@ -193,6 +193,7 @@ class LearnerContents(Contents):
     target: Tensors
     averaged: Tensors
     optimizer: dict[str, dict[Counter, Tensors]]
+    statistics: Tensors = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -5,14 +5,10 @@ stored run takes the base value of any setting that it lacks, so a new setting's
 must leave behaviour unchanged.
 """
 
-from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     ValidationInfo,
     model_validator,
@@ -20,6 +16,19 @@ from pydantic import (
 
 from common import layers
 from common.plugins import is_own
+from common.setting_types import (
+    Count,
+    Fraction,
+    Kwargs,
+    Real,
+    Rectangle,
+    Reward,
+    Section,
+    Sides,
+    Whole,
+    Wrappers,
+    built_in_or_own,
+)
 
 WITHOUT_PRESET = "without preset"
 """A validation context that skips the preset, for complete settings such as a stored run's."""
@@ -34,6 +43,7 @@ FLAPPY_ONLY = {
     "explore": {"flap_chance"},
     "evaluator": {"deaths", "pipes"},
 }
+GYMNASIUM_ONLY = {"kwargs", "wrappers", "scale_by", "dtype", "action_mask"}
 SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
 MOST_ACTORS = 4096
 FAR = 50  # distances from a pipe are capped at this many pixels
@@ -41,62 +51,29 @@ BAND_ROWS = 2  # the number of picture rows in each band of the band CNN
 LEAST_SIDES = {"band-cnn": 12, "small-cnn": 12, "nature-cnn": 36}
 
 
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):  # pydantic would accept it as 1 or 0
-        raise ValueError("input should be a number")
-    return value
-
-
-def _whole_number(value: Any) -> Any:
-    """Lets a count be typed as 1e6."""
-    if isinstance(value, str) and "e" in value.lower():
-        with suppress(ValueError):
-            return float(value)
-    return _not_boolean(value)
-
-
-def _split_commas(value: Any) -> Any:
-    return value.split(",") if isinstance(value, str) else value
-
-
-def _sides(value: Any) -> Any:
-    """Lets one number stand for a square."""
-    sides = _split_commas(value) if isinstance(value, str | list | tuple) else [value]
-    return [*sides, *sides] if len(sides) == 1 else sides
-
-
 def plain_id(env_id: str) -> str:
     return env_id.removeprefix("flappy_bird_gymnasium:")
-
-
-def _built_in_or_own(*names: str) -> Any:
-    """Returns a field that takes a built-in name, or the user's own code as MODULE:NAME."""
-    own = r"[\w.]+:\w+"
-    return Field(pattern=f"^({'|'.join([*names, own])})$", examples=[*names, "MODULE:NAME"])
-
-
-Whole = Annotated[int, BeforeValidator(_whole_number)]
-Real = Annotated[float, BeforeValidator(_not_boolean)]
-Side = Annotated[Whole, Field(ge=12, le=256)]
-Rectangle = Annotated[tuple[Whole, Whole, Whole, Whole], BeforeValidator(_split_commas)]
-Count = Annotated[Whole, Field(ge=0, le=2**53)]
-Fraction = Annotated[Real, Field(ge=0, le=1)]
-Reward = Annotated[Real, Field(ge=-1e9, le=1e9)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
 
 
 class EnvConfig(Section):
     id: Annotated[str, AfterValidator(plain_id)] = FLAPPY_BIRD
     """Any Gymnasium environment with discrete actions; module:Name-v0 for one of your own."""
+    kwargs: Kwargs = "{}"
+    """Arguments for gymnasium.make, as a table or as JSON."""
+    wrappers: Wrappers = "[]"
+    """Wrappers to apply in order: a list of names, or of tables such as {NAME: {ARGUMENTS}}."""
     backend: Literal["auto", "simulator", "real"] = "auto"
     """Whether Flappy Bird trains on the simulator or the real game; auto is the simulator."""
-    observation: Literal["pixels", "state12", "state5", "lidar", "vector", "image"] = "pixels"
+    observation: Literal["pixels", "state12", "state5", "lidar", "vector", "grid", "image"] = (
+        "pixels"
+    )
     """Flappy Bird's screen, 12 values, 5 derived values or lidar; else a vector or an image."""
+    scale_by: Literal["bounds", "seen"] = "bounds"
+    """Scale a Gymnasium observation by its declared bounds, or by the values seen in training."""
+    dtype: Literal["float32", "float64", "uint8"] = "float32"
+    """The type that a vector or grid is stored in; by default the smallest that loses nothing."""
+    action_mask: bool = False
+    """Never choose an action that the environment's action_mask rules out."""
     frame_skip: Whole = Field(default=3, ge=1, le=16)
     """The number of frames that each decision lasts."""
     action_rule: Literal["tap", "hold"] = "tap"
@@ -105,7 +82,7 @@ class EnvConfig(Section):
     """How many of the latest observations the network sees."""
     crop: Rectangle = (0, 404, 0, 288)
     """The part of the screen to keep: top,bottom,left,right."""
-    size: Annotated[tuple[Side, Side], BeforeValidator(_sides)] = (84, 84)
+    size: Sides = (84, 84)
     """The size of the resized picture: height,width, or one number for a square."""
     frame_max: bool = False
     """Take the maximum of this and the previous decision's screen."""
@@ -130,9 +107,13 @@ class EnvConfig(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.is_flappy == (self.observation in ("vector", "image")):
+        if self.is_flappy == (self.observation in ("vector", "grid", "image")):
             advice = "give an env.id" if self.is_flappy else "leave out the preset"
             raise ValueError(f"env.observation {self.observation} is not for {self.id!r}; {advice}")
+        if self.is_flappy and (
+            given := GYMNASIUM_ONLY & self.model_dump(exclude_defaults=True).keys()
+        ):
+            raise ValueError(f"env.{min(given)} is not for Flappy Bird")
         top, bottom, left, right = self.crop
         if not (0 <= top < bottom <= SCREEN_HEIGHT and 0 <= left < right <= SCREEN_WIDTH):
             raise ValueError(f"env.crop must lie within 0,{SCREEN_HEIGHT},0,{SCREEN_WIDTH}")
@@ -177,6 +158,8 @@ class ActorConfig(Section):
     """The number of environments that each actor steps side by side."""
     chunk_decisions: Count = Field(default=16, ge=1, le=1024)
     """The number of decisions per environment in each chunk sent to replay."""
+    isolation: Literal["auto", "none", "threads", "processes"] = "auto"
+    """Give each copy of a Gymnasium environment a thread or a process; auto tries it out."""
     hang_seconds: Real = Field(default=60, gt=0)
     """An environment counts as hung if making, resetting or stepping it takes this long."""
 
@@ -224,9 +207,9 @@ class ReplayConfig(Section):
 
 
 class NetworkConfig(Section):
-    kind: Annotated[str, _built_in_or_own("band-cnn", "small-cnn", "nature-cnn", "mlp")] = (
-        "small-cnn"
-    )
+    kind: Annotated[
+        str, built_in_or_own("band-cnn", "small-cnn", "nature-cnn", "grid-cnn", "mlp")
+    ] = "small-cnn"
     """The network's torso, which is all the layers below the head."""
     width: Whole = Field(default=128, ge=1, le=4096)
     """The number of units in each dense layer; the Nature CNN always has 512."""
@@ -235,7 +218,7 @@ class NetworkConfig(Section):
 
 
 class LearnerConfig(Section):
-    target: Annotated[str, _built_in_or_own("dqn", "double-dqn", "sarsa", "expected-sarsa")] = (
+    target: Annotated[str, built_in_or_own("dqn", "double-dqn", "sarsa", "expected-sarsa")] = (
         "expected-sarsa"
     )
     """The rule that values the next state in the TD target."""
@@ -247,7 +230,7 @@ class LearnerConfig(Section):
     """The number of decisions whose rewards are summed before bootstrapping."""
     stop_at_random: bool = False
     """End an n-step window before a random action, so that exploring does not bias the target."""
-    loss: Annotated[str, _built_in_or_own("huber", "squared", "logistic")] = "logistic"
+    loss: Annotated[str, built_in_or_own("huber", "squared", "logistic")] = "logistic"
     """The loss and head. Logistic learns the odds of surviving; -1 must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     """The optimiser. RMSprop has alpha 0.95 and eps 0.01, and its average is bias-corrected."""
@@ -376,7 +359,7 @@ class Config(Section):
 
     def as_table(self) -> dict[str, Any]:
         """Returns the settings that apply to this environment, as plain data."""
-        unused = None if self.env.is_flappy else FLAPPY_ONLY
+        unused = {"env": GYMNASIUM_ONLY} if self.env.is_flappy else FLAPPY_ONLY
         return self.model_dump(mode="json", exclude_none=True, exclude=unused)
 
     @model_validator(mode="before")
@@ -397,6 +380,14 @@ class Config(Section):
                     raise ValueError(f"{section}.{name} is only for Flappy Bird")
         if self.network.kind in LEAST_SIDES and self.env.observation not in ("pixels", "image"):
             raise ValueError(f"network.kind {self.network.kind} needs pixels or an image")
+        if self.network.kind == "grid-cnn" and self.env.observation != "grid":
+            raise ValueError("network.kind grid-cnn needs env.observation grid")
+        if self.env.scale_by == "bounds" and (
+            self.env.observation == "grid" or self.env.action_mask or self.env.dtype != "float32"
+        ):
+            raise ValueError("a grid, an action mask or another env.dtype needs env.scale_by seen")
+        if self.env.scale_by == "seen" and self.env.observation == "image":
+            raise ValueError("env.scale_by seen needs env.observation vector or grid")
         if min(self.env.size) < (side := LEAST_SIDES.get(self.network.kind, 0)):
             raise ValueError(f"network.kind {self.network.kind} needs env.size {side} or more")
         if self.network.kind == "band-cnn" and self.env.size[0] % BAND_ROWS:

@@ -13,6 +13,10 @@ class InputError(FlapxError):
     exit_code = 2
 
 
+class WrongObservation(InputError, ValueError):
+    """An observation does not have the shape or type that the agent takes."""
+
+
 class Diverged(FlapxError):
     """The loss or the weights are no longer finite, and a restart would not help."""
 

@@ -16,6 +16,8 @@ Layer = dict[str, Any]
 PRESETS = files("common") / "presets"
 DEFAULT_PRESET = "pixels"
 BUDGETS = ("minutes", "frames")
+OPAQUE_TABLES = ("env.kwargs", "env.wrappers")
+"""Settings whose value is a table with keys of the user's own."""
 GPU = "gpu."
 """The prefix of a setting that applies only when the learner is on CUDA."""
 
@@ -31,7 +33,7 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Layer:
     layer: Layer = {}
     for key, value in table.items():
         name = prefix + key.replace("-", "_")
-        is_table = isinstance(value, Mapping) and value
+        is_table = isinstance(value, Mapping) and value and not name.endswith(OPAQUE_TABLES)
         inner = flatten(value, f"{name}.") if is_table else {name: value}
         if twice := inner.keys() & layer.keys():
             raise InputError(f"{min(twice)!r} is given twice, in two spellings")

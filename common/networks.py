@@ -1,7 +1,7 @@
 """The Q-networks: a torso that suits the observation, and a head on top of it."""
 
 from collections.abc import Callable
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,12 @@ from common import plugins
 from common.config import BAND_ROWS, Config
 from common.errors import InputError, last_line
 from common.heads import HEADS
-from common.spec import Spec
+from common.scaling import InputScaler, feature_counts
+from common.spec import MASKED, Spec
+
+MakeTorso = Callable[[Spec, int, int], tuple[nn.Module, int]]
+"""Takes the spec, the stack's depth and the width; returns a torso and its number of features."""
+LARGEST_BOARD_SIDE, LARGEST_MAP_SIDE = 24, 12
 
 
 class QNetwork(nn.Module):
@@ -23,7 +28,13 @@ class QNetwork(nn.Module):
         self.bf16 = wants_bf16(config.learner.precision, device)
         make_torso = plugins.choose(TORSOS, config.network.kind, "network.kind")
         make_head = plugins.choose(HEADS, config.learner.loss, "learner.loss")
-        self.torso, features = make_torso(spec, config.env.stack, config.network.width)
+        self._mask_size = spec.masked * spec.actions
+        self.torso: nn.Module
+        if config.env.scale_by == "seen":
+            self.torso = ScaledTorso(spec, config.env.stack, config.network.width, make_torso)
+            features = self.torso.features
+        else:
+            self.torso, features = make_torso(spec, config.env.stack, config.network.width)
         self.head = make_head(features, spec.actions, config.network.dueling)
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -34,7 +45,15 @@ class QNetwork(nn.Module):
         return self.head(features)
 
     def q_values(self, stacks: Tensor) -> Tensor:
-        return self.head.q_values(self(stacks))
+        return self._masked(self.head.q_values(self(stacks)), stacks)
+
+    def preferences(self, stacks: Tensor) -> Tensor:
+        return self._masked(self.head.preferences(self(stacks)), stacks)
+
+    def _masked(self, values: Tensor, stacks: Tensor) -> Tensor:
+        if not self._mask_size:
+            return values
+        return torch.where(stacks[:, -self._mask_size :, -1] > 0, values, MASKED)
 
     @torch.inference_mode()
     def predict(self, stacks: np.ndarray) -> np.ndarray:
@@ -57,6 +76,32 @@ class QNetwork(nn.Module):
         """Copies the arrays, which may be read-only, into a network on the CPU."""
         for name, value in self.state_dict().items():
             np.copyto(value.numpy(), arrays[name])
+
+
+class ScaledTorso(nn.Module):
+    """Scales a flat frame by what has been seen. Each grid gets a torso, and so do the values."""
+
+    def __init__(self, spec: Spec, stack: int, width: int, make_torso: MakeTorso) -> None:
+        super().__init__()
+        self.scaler = InputScaler(spec)
+
+        def spec_of(*shape: int) -> Spec:
+            return Spec(shape, "float32", spec.random_policy)
+
+        made = [make_torso(spec_of(*g.shape[:2]), g.shape[2] * stack, width) for g in spec.grids]
+        if values := feature_counts(spec)[-1]:
+            made.append((mlp if made else make_torso)(spec_of(values), stack, width))
+        self.branches = nn.ModuleList(torso for torso, _ in made)
+        self.features = sum(features for _, features in made)
+        self.joint: nn.Module = nn.Identity()
+        if len(made) > 1:  # The best action can depend on two parts together.
+            self.joint = nn.Sequential(nn.Linear(self.features, width), nn.ReLU(inplace=True))
+            self.features = width
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        parts = self.scaler(stacks)
+        features = [branch(part) for branch, part in zip(self.branches, parts, strict=True)]
+        return self.joint(torch.cat(features, 1)) if len(features) > 1 else features[0]
 
 
 def wants_bf16(precision: str, device: str) -> bool:
@@ -154,15 +199,40 @@ def band_cnn(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
     ), width
 
 
+class ChannelsFirst(nn.Module):
+    def forward(self, grids: Tensor) -> Tensor:
+        return grids.permute(0, 3, 1, 2)
+
+
+def grid_cnn(spec: Spec, channels: int, width: int) -> tuple[nn.Module, int]:
+    """For a grid of any size. A board is read cell by cell, and a picture in patches of 4 x 4."""
+    layers: list[nn.Module] = [ChannelsFirst()]
+    rows, columns = spec.shape
+    if max(rows, columns) <= LARGEST_BOARD_SIDE:
+        layers += [nn.Conv2d(channels, 16, 3), nn.ReLU(inplace=True)]
+        rows, columns, channels = rows - 2, columns - 2, 16
+    else:
+        # The padding lets the last patches reach the picture's edges.
+        padding = -rows % 4, -columns % 4
+        layers += [nn.Conv2d(channels, 16, 4, 4, padding), nn.ReLU(inplace=True)]
+        rows, columns, channels = (rows + 2 * padding[0]) // 4, (columns + 2 * padding[1]) // 4, 16
+        while max(rows, columns) > LARGEST_MAP_SIDE:
+            layers += [nn.Conv2d(channels, 32, 3, 2, 1), nn.ReLU(inplace=True)]
+            rows, columns, channels = ceil(rows / 2), ceil(columns / 2), 32
+    dense = [nn.Linear(rows * columns * channels, width), nn.LayerNorm(width), nn.ReLU()]
+    return nn.Sequential(*layers, FlattenMaps(), *dense), width
+
+
 def mlp(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
     first = nn.Linear(prod(spec.shape) * stack, width)
     layers = [first, nn.ReLU(inplace=True), nn.Linear(width, width), nn.ReLU(inplace=True)]
     return nn.Sequential(Standardize(spec), *layers), width
 
 
-TORSOS: dict[str, Callable[[Spec, int, int], tuple[nn.Module, int]]] = {
+TORSOS: dict[str, MakeTorso] = {
     "nature-cnn": nature_cnn,
     "small-cnn": small_cnn,
     "band-cnn": band_cnn,
+    "grid-cnn": grid_cnn,
     "mlp": mlp,
 }

@@ -27,11 +27,15 @@ def is_own(name: str) -> bool:
     return ":" in name
 
 
-def import_own(name: str, setting: str) -> ModuleType:
-    """Imports the user's module, also searching the current directory as `python -m` does."""
+def search_current_directory() -> None:
+    """`python -m` looks for modules there, but the `flapx` script does not."""
     with suppress(FileNotFoundError):  # the directory has been removed
         if (here := str(Path.cwd())) not in sys.path:
             sys.path.append(here)
+
+
+def import_own(name: str, setting: str) -> ModuleType:
+    search_current_directory()
     module = name.partition(":")[0]
     try:
         return import_module(module)

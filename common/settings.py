@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from common.config import WITHOUT_PRESET, Config, Section
+from common.config import WITHOUT_PRESET, Config
 from common.errors import InputError
 from common.layers import (
     GPU,
@@ -21,6 +21,7 @@ from common.layers import (
     over_preset,
     read_toml,
 )
+from common.setting_types import Section
 
 SECTIONS = [n for n, field in Config.model_fields.items() if isinstance(field.default, Section)]
 TABLES = (

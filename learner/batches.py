@@ -19,6 +19,7 @@ from common.messages import (
     Samples,
     transition_dtype,
 )
+from common.scaling import FrameStatistics
 from common.spec import Spec
 from learner.device import DeviceUploader, FrameMirror
 from learner.update import Batch
@@ -43,6 +44,8 @@ class BatchSource:
         self._replay = replay
         self._executor = executor
         self._builder = BatchBuilder(config, spec, next_q)
+        self.statistics = self._builder.statistics
+        """Statistics of all frames received, or None. Read them only while `ready`."""
         self._incarnation: int | None = None
         self._frames_seen = 0
         self._keys = np.empty(0)
@@ -104,6 +107,7 @@ class BatchBuilder:
         self._next_q = next_q
         self._uploader = DeviceUploader(config.learner.device)
         self._mirror = FrameMirror(config, spec, self._uploader)
+        self.statistics = FrameStatistics(spec) if config.env.scale_by == "seen" else None
         self.works_ahead = config.learner.device != "mps"  # only one thread may use MPS
         # Vectors are small but their activations are not, so a pass has at most 1024 rows.
         rows = min(GROUP_BYTES // (spec.frame_bytes * config.env.stack), 1024)
@@ -123,7 +127,9 @@ class BatchBuilder:
             return [] if reply.samples is None else self._assemble(reply.samples)
 
     def take_frames(self, block: FrameBlock) -> None:
-        self._mirror.write(block.first, block.unpack(self._spec))
+        self._mirror.write(block.first, frames := block.unpack(self._spec))
+        if self.statistics is not None:
+            self.statistics.add(frames)
 
     def _assemble(self, samples: Samples) -> list[Batch]:
         transitions = samples.transitions.ravel()

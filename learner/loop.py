@@ -13,6 +13,7 @@ from common.errors import Diverged
 from common.messages import Replay, Weights, WeightsId, WeightStore
 from common.networks import QNetwork
 from common.reports import LEARNER_COUNTERS, LearnerReport
+from common.scaling import InputScaler
 from common.spec import Spec
 from learner.batches import BatchSource
 from learner.capture import captured
@@ -44,10 +45,18 @@ class Learner:
         self._unreported: list[tuple[float, float]] = []
         self._decisions = decisions
         self.updates = self.samples = self.target_syncs = 0
+        self._source = BatchSource(config, spec, replay, executor, self.rule.next_q)
+        self._scalers = [
+            each
+            for net in self._networks().values()
+            for each in net.modules()
+            if isinstance(each, InputScaler)
+        ]
+        self._statistics: dict[str, torch.Tensor] = {}
+        """A copy for checkpoints, since the batch source changes its own in the background."""
         if state is not None:
             self._restore(state)
         self._synced_at = max(0, self.updates - self._config.prefetch)  # a sync may have been due
-        self._source = BatchSource(config, spec, replay, executor, self.rule.next_q)
         blank = self._source.blank_batch()
         self._update = captured(self.rule, blank) if config.captures_update else self.rule.update
         finish_queued_work(device)
@@ -64,6 +73,7 @@ class Learner:
         if not self._source.ready:
             return False
         self._sync_target_if_due()  # the batch source is not using the target network here
+        self._rescale_inputs()
         batches, self._decisions, from_new_server = self._source.take()
         if from_new_server:  # the published weights were lost with the old replay server
             self._publisher.publish_again()
@@ -78,6 +88,12 @@ class Learner:
             finish_queued_work(self._config.device)
             self._synced_at = self.updates
             self.target_syncs += 1
+
+    def _rescale_inputs(self) -> None:
+        if (statistics := self._source.statistics) is not None:
+            statistics.write_to(self._scalers)
+            finish_queued_work(self._config.device)
+            self._statistics = statistics.state_dict()
 
     def _learn(self, batches: list[Batch]) -> None:
         self.rule.set_lr(self.lr)
@@ -117,13 +133,16 @@ class Learner:
         counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
         networks = {name: network.state_dict() for name, network in self._networks().items()}
         moments = {"state": self.rule.optimizer.state_dict()["state"]}
-        return _on_cpu(counters | networks | {"optimizer": moments})
+        return _on_cpu(counters | networks | {"optimizer": moments, "statistics": self._statistics})
 
     def _restore(self, state: dict[str, Any]) -> None:
         for name in LEARNER_COUNTERS:
             setattr(self, name, state[name])
         for name, network in self._networks().items():
             network.load_state_dict(state[name])
+        if self._source.statistics is not None and state.get("statistics"):
+            self._source.statistics.load_state_dict(state["statistics"])
+            self._rescale_inputs()
         # The optimiser keeps its own options, since the state may come from another device.
         optimizer, moments = self.rule.optimizer, _on_cpu(state["optimizer"]["state"])
         optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})

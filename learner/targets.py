@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from common.spec import MASKED
+
 
 class NextState(NamedTuple):
     q: Tensor
@@ -37,7 +39,8 @@ def sarsa(after: NextState) -> Tensor:
 
 def expected_sarsa(after: NextState) -> Tensor:
     """Returns the value under an epsilon-greedy policy, which favours a margin of safety."""
-    return dqn(after).lerp(after.q @ after.random_policy, after.epsilon)
+    chances = after.random_policy * (after.q > MASKED)
+    return dqn(after).lerp((after.q * chances).sum(dim=1) / chances.sum(dim=1), after.epsilon)
 
 
 TARGETS: dict[str, Callable[[NextState], Tensor]] = {

@@ -59,7 +59,7 @@ class QLearning:
     def target_values(self, batch: Batch) -> Tensor:
         after = NextState(
             q=batch.next_q,
-            online_outputs=lambda: self._head.preferences(self.online(batch.next_observation)),
+            online_outputs=lambda: self.online.preferences(batch.next_observation),
             action=batch.next_action,
             random_policy=self._random_policy,
             epsilon=self._config.target_epsilon,

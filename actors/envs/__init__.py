@@ -19,8 +19,8 @@ def task_class(env_id: str) -> type[Task]:
     return resolve_name(next(names))
 
 
-def task_for(config: EnvConfig) -> Task:
-    return task_class(config.id)(config)
+def task_for(config: EnvConfig, isolation: str = "auto") -> Task:
+    return task_class(config.id)(config, isolation)
 
 
 def env_spec(config: Config) -> Spec:

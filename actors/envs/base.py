@@ -56,14 +56,10 @@ class VectorEnv(Protocol):
 class Preprocessor(Protocol):
     """Turns one environment's observations into the frames that the network sees."""
 
-    expected: str
-    """A description of the observation that it accepts, for error messages."""
-
-    def accepts(self, observation: np.ndarray) -> bool: ...
-
     def reset(self) -> None: ...
 
-    def __call__(self, observation: np.ndarray, /) -> np.ndarray: ...
+    def __call__(self, observation: Any, info: dict[str, Any], /) -> np.ndarray:
+        """Raises WrongObservation if the observation is not of the kind that it takes."""
 
 
 class EpisodeStats:
@@ -144,13 +140,14 @@ class Task(ABC):
     metric: ClassVar[type[Metric]] = MeanReward
     eval_rules: ClassVar[type[EvalRules]] = EvalRules
 
-    def __init__(self, config: EnvConfig) -> None:
+    def __init__(self, config: EnvConfig, isolation: str = "auto") -> None:
         self.config = config
+        self.isolation = isolation
 
     # Training.
 
     @classmethod
-    def default_settings(cls, env_id: str) -> Layer:
+    def default_settings(cls, given: Layer) -> Layer:
         """Returns the settings that apply unless the user names a preset."""
         return {"preset": "vector"}
 
@@ -182,7 +179,7 @@ class Task(ABC):
     def action_rule(self) -> str:
         return "hold"
 
-    def frame_actions(self, action: int) -> list[int]:
+    def frame_actions(self, action: Any) -> list[Any]:
         """Returns the action to take on each frame of one decision."""
         return [action] * self.config.frame_skip
 
@@ -237,7 +234,7 @@ class Task(ABC):
         return {"env": self.config.id}
 
     def action_names(self, spec: Spec) -> list[str]:
-        return [f"action {spec.first_action + index}" for index in range(spec.actions)]
+        return [f"action {env_action(spec, index)}" for index in range(spec.actions)]
 
     def input_style(self) -> InputStyle:
         return InputStyle()
@@ -261,3 +258,11 @@ def require_finite(observations: np.ndarray, env_id: str) -> np.ndarray:
             f"env.id: {env_id} gave an observation that is NaN or infinite, or beyond float32"
         )
     return observations
+
+
+def env_action(spec: Spec, output: int) -> Any:
+    """Returns the environment's action for the index of one of the network's outputs."""
+    if (combined := spec.combined_actions) is None:
+        return output + spec.first_action
+    choices = np.add(np.unravel_index(output, combined.counts), combined.starts)
+    return choices.astype(combined.dtype).reshape(combined.shape)

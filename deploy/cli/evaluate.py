@@ -1,7 +1,12 @@
 """Measure an agent's skill in greedy play of the real game, or compare several."""
 
 import argparse
+import ctypes
 import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 
 from deploy import api
 from deploy.cli import options
@@ -42,7 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with options.spinner("loading the agent", "; Ctrl-C reports now") as show:
+    with (
+        _printing_to_stderr(),
+        options.spinner("loading the agent", "; Ctrl-C reports now") as show,
+    ):
         cards = api.evaluate(**options.keywords(arguments, "json"), on_progress=show)
 
     from deploy.tools.scorecard import compare
@@ -54,3 +62,18 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(compare(cards) if several else cards[0])
     return 0
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Keeps what an environment prints out of the result, also from C or from another process."""
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(original, 1)
+        os.close(original)

@@ -12,11 +12,12 @@ from common.errors import FlapxError, InputError
 from common.networks import QNetwork
 from common.storage import Folder
 from common.text import clock_time, quote
+from deploy.driver.autoscaling import Autoscaler
 from deploy.driver.loop import Driver
 from deploy.driver.plan import Plan
 from deploy.driver.reporting import ControlServer, StatusReporter
 from deploy.driver.saving import Saver
-from deploy.driver.signals import StopSignal
+from deploy.driver.signals import StopSignal, watching_for_hangs
 from deploy.monitoring.display import Display
 from deploy.monitoring.progress import Progress
 from deploy.monitoring.prometheus import Exporter
@@ -30,7 +31,8 @@ log = logging.getLogger("flapx")
 
 def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> bool:
     """Trains, and returns whether the budget was reached. Without `stop`, signals stop it."""
-    spec = env_spec(plan.config)
+    with watching_for_hangs(plan.config.env.id, plan.config.actor.hang_seconds):
+        spec = env_spec(plan.config)
     plugins.require_importable(plan.config.own_code)
     with ExitStack() as stack:
         enter = stack.enter_context
@@ -77,8 +79,19 @@ def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> boo
                     control,
                 )
                 check_scale = partial(launcher.check_scale, config, spec)
+                autoscaler = Autoscaler(runtime, progress, launcher.room_for_actors, check_scale)
+                autoscaler.enabled = not (plan.config.actors or plan.scaled_to)
                 driver = Driver(
-                    config, lease, runtime, progress, saver, reporter, control, stop, check_scale
+                    config,
+                    lease,
+                    runtime,
+                    progress,
+                    saver,
+                    reporter,
+                    control,
+                    stop,
+                    check_scale,
+                    autoscaler,
                 )
                 try:
                     driver.run()

@@ -14,6 +14,7 @@ from common.config import Config
 from common.errors import Diverged, EnvHang, FlapxError
 from common.messages import Counts
 from common.reports import Best
+from deploy.driver.autoscaling import Autoscaler
 from deploy.driver.reporting import ControlServer, StatusReporter
 from deploy.driver.saving import Saver
 from deploy.driver.signals import StopSignal, Watchdog
@@ -42,6 +43,7 @@ class Driver:
     control: ControlServer
     stop: StopSignal
     check_scale: Callable[[int], None]
+    autoscaler: Autoscaler
 
     @property
     def finished(self) -> bool:
@@ -90,6 +92,7 @@ class Driver:
                 next_row = self.progress.seconds + HISTORY_SECONDS
                 self.progress.add_history_row()
             self.control.serve(self._scale)
+            self.autoscaler.review()
             self.saver.save_what_is_due()
             self.reporter.refresh()
             heap.trim_if_due()
@@ -97,6 +100,7 @@ class Driver:
     def _scale(self, actors: int) -> None:
         self.check_scale(actors)
         self.runtime.scale(actors)
+        self.autoscaler.enabled = False
         log.info("scaled to %d actors", actors)
         self.saver.remember_actors(actors)
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Self
 
-from actors.envs import task_class
+from actors.envs import env_spec, task_class
 from common import layers, settings
 from common.config import Config, EnvConfig
 from common.errors import InputError
 from common.storage import Folder, local_path
+from deploy.driver.signals import watching_for_hangs
 from deploy.run import run_info
 
 RUNS = Path("runs")
@@ -41,8 +42,24 @@ class Plan:
 
 def with_suitable_preset(given: layers.Layer) -> layers.Layer:
     """Adds the task's default preset and settings, unless the user has named a preset."""
+    if "preset" in given:
+        return given
     env_id = str(given.get("env.id", EnvConfig().id))
-    return given if "preset" in given else task_class(env_id).default_settings(env_id) | given
+    hang = settings.build({k: v for k, v in given.items() if k == "actor.hang_seconds"}).actor
+    with watching_for_hangs(env_id, hang.hang_seconds):
+        suitable = task_class(env_id).default_settings(given)
+    return _with_replay_that_fits(suitable, given) if suitable else given
+
+
+def _with_replay_that_fits(suitable: layers.Layer, given: layers.Layer) -> layers.Layer:
+    from deploy.runtime.resources import capacity_that_fits
+
+    config = settings.from_preset(suitable, given)
+    capacity = capacity_that_fits(config, env_spec(config))
+    if capacity < config.replay.capacity and "replay.capacity" not in given:
+        min_size = min(config.replay.min_size, capacity // 2)
+        suitable = suitable | {"replay.capacity": capacity, "replay.min_size": min_size}
+    return suitable | given
 
 
 def make_plan(run_dir: str | None, resume: str | None, given: layers.Layer) -> Plan:

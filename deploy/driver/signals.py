@@ -1,5 +1,6 @@
 """Stops the driver on Ctrl-C or SIGTERM, or when an environment hangs in its process."""
 
+import os
 import signal
 import sys
 import threading
@@ -109,3 +110,13 @@ class Watchdog:
     def _is_debugged(self) -> bool:
         """Detects a debugger, since a breakpoint in an environment looks like a hang."""
         return self._traced or sys.monitoring.get_tool(sys.monitoring.DEBUGGER_ID) is not None
+
+
+def watching_for_hangs(env_id: str, hang_seconds: float) -> Watchdog:
+    """For calls into an environment before a run has started, when there is nothing to save."""
+
+    def give_up(reason: str) -> None:
+        print(f"flapx: {env_id} {reason}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+    return Watchdog(hang_seconds, lambda: False, give_up)

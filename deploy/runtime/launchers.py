@@ -15,6 +15,7 @@ from deploy.runtime.resources import (
     MOST_DEFAULT_ACTORS_FOR_A_GPU,
     MOST_DEFAULT_THREADS,
     WORKER_BYTES,
+    CpuLoad,
     Machine,
     estimate_memory,
     replay_bytes,
@@ -39,6 +40,9 @@ class Launcher(Protocol):
 
     def check_scale(self, config: Config, spec: Spec, actors: int) -> None: ...
 
+    def room_for_actors(self, actors: int) -> int:
+        """Returns how many could join these, judging by the load since the last call."""
+
     def control_stores(self, run: Folder) -> list[KeyValueStore]: ...
 
     def open(self, config: Config, spec: Spec) -> AbstractContextManager[Runtime]: ...
@@ -49,6 +53,7 @@ class LocalLauncher:
 
     def __init__(self) -> None:
         self._machine = Machine.this_one()
+        self._load = CpuLoad()
         flapx = flapx_command()
         self.commands = flapx, f"{flapx} {self.subcommand}"
         self.cores: int | None = self._machine.cores
@@ -72,6 +77,12 @@ class LocalLauncher:
         work = estimate_memory(config, spec, actors)
         require_memory(self._machine, replay_bytes(config, spec), actors + 4, work)
 
+    def room_for_actors(self, actors: int) -> int:
+        used, idle = self._load.cores_used_and_idle()
+        idle = min(idle, self._machine.cores - used)
+        # The learner's and replay's work grows with the actors', so each is charged its share.
+        return max(0, round(idle / max(used / actors, 0.01)))
+
     def control_stores(self, run: Folder) -> list[KeyValueStore]:
         return [run]
 
@@ -89,6 +100,9 @@ class LocalLauncher:
 
 class SerialLauncher(LocalLauncher):
     subcommand = "train --serial"
+
+    def room_for_actors(self, actors: int) -> int:
+        return 0
 
     def fit(self, config: Config, spec: Spec) -> Config:
         self.cores = 1

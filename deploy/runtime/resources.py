@@ -1,6 +1,7 @@
 """Measures the machine, fills in hardware-dependent settings, and refuses a run too large."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +22,11 @@ from common.spec import Spec
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
 MOST_DEFAULT_ACTORS_FOR_A_GPU = 16
 WORKER_BYTES = 300 * 2**20  # This is the size of a process that has loaded torch.
-PACKED_SHARE = {"uint8": 0.15, "float32": 1.0}  # A frame compresses to this share of its size.
+PACKED_SHARE = {
+    "uint8": 0.15,
+    "float32": 1.0,
+    "float64": 1.0,
+}  # A frame compresses to this share of its size.
 LIGHT_NETWORKS = ("band-cnn", "mlp")
 CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 FLOAT_BYTES = 4
@@ -84,6 +89,23 @@ def usable_memory() -> int:
     return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
+class CpuLoad:
+    """Measures the processor time of this process and all that it has started."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic(), 0.0, psutil.cpu_times().idle
+
+    def cores_used_and_idle(self) -> tuple[float, float]:
+        """Returns the cores that they used and that the machine left idle, since the last call."""
+        used = 0.0
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            with suppress(psutil.Error):
+                used += sum(process.cpu_times()[:2])
+        last, self._last = self._last, (time.monotonic(), used, psutil.cpu_times().idle)
+        seconds, used, idle = (new - old for new, old in zip(self._last, last, strict=True))
+        return used / seconds, idle / seconds
+
+
 def resolve(config: Config, machine: Machine, actors: int, threads: int) -> Config:
     """Fills in the device, and uses `actors` and `threads` where the user has not chosen."""
     device = machine.device_for(config)
@@ -105,6 +127,12 @@ def replay_bytes(config: Config, spec: Spec) -> int:
     return int(config.replay.capacity * transition) + spec.prepared_bytes(config)
 
 
+def capacity_that_fits(config: Config, spec: Spec) -> int:
+    """Returns the largest power of two for which replay takes at most a third of the memory."""
+    each = (replay_bytes(config, spec) - spec.prepared_bytes(config)) / config.replay.capacity
+    return 1 << int(usable_memory() / 3 / each).bit_length() - 1
+
+
 class MemoryEstimate(NamedTuple):
     """The bytes that a run needs apart from replay and the processes themselves."""
 
@@ -121,6 +149,7 @@ def network_size(config: Config, spec: Spec) -> tuple[int, int]:
         "mlp": ((inputs + width) * width, inputs + 2 * width),
         "band-cnn": ((bands + width) * width, inputs + 2 * bands + 4 * width),
         "small-cnn": (pixels // 2 * width, inputs + 2 * pixels + 3 * width),
+        "grid-cnn": (4096 * width, 2 * inputs + 2 * pixels + 3 * width),
         "nature-cnn": (prod(side - 28 for side in spec.shape) * 512, inputs + 4 * pixels + 1024),
     }.get(config.network.kind, (0, inputs))
 
@@ -129,7 +158,11 @@ def estimate_memory(config: Config, spec: Spec, actors: int) -> MemoryEstimate:
     """Estimates the memory of the learner, the evaluator and `actors` actors."""
     weights, activations = (FLOAT_BYTES * count for count in network_size(config, spec))
     env, evaluators = config.env, config.evaluator.share > 0
-    game = 2 * env.stack * spec.frame_bytes + activations + task_for(env).env_bytes
+    game = (
+        2 * env.stack * spec.frame_bytes
+        + activations
+        + task_for(env, config.actor.isolation).env_bytes
+    )
     chunk = 2 * config.actor.chunk_decisions * spec.frame_bytes
     return MemoryEstimate(
         networks=weights * (LEARNER_COPIES + PLAYER_COPIES * (actors + evaluators)),

@@ -55,7 +55,7 @@ class WorkerSpec:
                 self.decisions,
             )
 
-        task = task_for(config.env)
+        task = task_for(config.env, config.actor.isolation)
         if self.id.role == "evaluator":
             from actors.evaluator import Evaluator
 

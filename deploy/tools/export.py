@@ -19,8 +19,10 @@ import torch
 from torch import Tensor, nn
 
 from actors.agent import Agent
+from actors.envs.base import env_action
 from common import VERSION
 from common.errors import FlapxError, InputError
+from common.spec import MASKED
 from common.storage import Folder, whole_file
 from deploy.tools.playthrough import Decision, open_env, play
 
@@ -122,6 +124,9 @@ def describe(agent: Agent, env: gymnasium.Env) -> dict[str, Any]:
         "frame_skip": config.frame_skip,
         "action_rule": task.action_rule,
         "first_action": agent.spec.first_action,
+        "env_actions": [
+            np.asarray(env_action(agent.spec, each)).tolist() for each in range(agent.spec.actions)
+        ],
         "action_names": task.action_names(agent.spec),
         "q_values": "minus the discounted risk" if is_risk else "discounted return",
         "checkpoint": agent.source.folder.name,
@@ -155,7 +160,11 @@ def check(model: bytes, agent: Agent, env: gymnasium.Env, count: int) -> Iterato
         q_values, actions = session.run(OUTPUTS, {INPUT: stacks})
         chosen = actions - agent.spec.first_action
         # A tiny risk must still be precise, but a return near 0 is a sum of larger terms.
-        least = LEAST_RISK if agent.network.head.q_is_risk else max(1, np.abs(expected).max())
+        least = (
+            LEAST_RISK
+            if agent.network.head.q_is_risk
+            else np.abs(expected[expected > MASKED]).max(initial=1)
+        )
         scale = np.maximum(np.abs(expected), least)
         error = (np.abs(q_values - expected) / scale).max()
         if not error <= TOLERANCE:

@@ -53,13 +53,13 @@ def play(agent: Agent, env: gymnasium.Env, seed: int) -> Iterator[PlayFrame]:
     """Yields frames for ever. Episodes use consecutive seeds, starting at `seed`."""
     config = agent.config.env
     for episode in count(1):
-        observation, _ = env.reset(seed=seed + episode - 1)
+        observation, info = env.reset(seed=seed + episode - 1)
         agent.reset()
         score = 0.0
         for frame in count():
             screen = _screen(env, config.id)
             seen: Any = screen if agent.task.sees_screen else observation
-            action = agent.act(seen)
+            action = agent.act(seen, info)
             if frame % config.frame_skip == 0:
                 assert agent.stacks is not None
                 decision = Decision(agent.stacks[0], agent.q_values)

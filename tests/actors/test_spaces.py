@@ -5,13 +5,16 @@ from itertools import count
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Sequence
 
-from actors.envs import env_spec, task_for
+from actors.envs import env_spec, spaces, task_for
+from actors.envs.base import env_action
 from common import settings
 from common.errors import InputError
 from common.seeding import Purpose, game_seeds
+from common.spec import Spec
 from deploy.driver.plan import with_suitable_preset
+from deploy.runtime import resources
 
 NUMBERS = count()
 
@@ -49,18 +52,59 @@ def config_for(seen, actions=None, **given):
     ],
     ids=str,
 )
-def test_images_in_any_layout_and_range_become_gray_bytes(seen, shape):
-    config = config_for(seen)
+def test_for_a_network_of_gray_pictures_any_image_becomes_one(seen, shape):
+    config = config_for(seen, network__kind="small-cnn")
     frames = task_for(config.env).make_envs([0]).reset(np.arange(1))
     assert config.preset == "image" and env_spec(config).shape == shape
     assert frames.shape == (1, *shape) and frames.dtype == np.uint8 and (frames == 255).all()
 
 
-def test_a_small_grid_is_a_vector_and_only_bounded_values_are_scaled():
-    assert env_spec(config_for(Box(0, 255, (7, 7, 3), np.uint8))).shape == (147,)
+@pytest.mark.parametrize(
+    ("seen", "shape", "stack"),
+    [
+        (Box(0, 255, (210, 160, 3), np.uint8), (210, 160, 3), 4),
+        (Box(0, 255, (2, 84, 84), np.uint8), (84, 84, 2), 4),
+        (Box(0, 255, (84, 84, 12), np.uint8), (84, 84, 12), 1),
+        (Box(0, 255, (4, 30, 40, 3), np.uint8), (30, 40, 12), 1),
+        (Box(0, 1, (8, 8, 111), bool), (8, 8, 111), 1),
+        (Box(0, 1, (20, 30)), (20, 30, 1), 4),
+        (Box(-9, 9, (20, 30)), (600,), 1),
+        (Box(0, 2, (3, 3, 2), np.int8), (18,), 1),
+    ],
+    ids=str,
+)
+def test_grids_keep_every_cell_and_channel_and_fit_in_memory(seen, shape, stack, monkeypatch):
+    monkeypatch.setattr(resources, "usable_memory", lambda: 4 * 10**9)
+    config = config_for(seen)
+    spec, observation = env_spec(config), seen.sample()
+    assert ([part.shape for part in spec.parts], config.env.stack) == ([shape], stack)
+    frame = task_for(config.env).make_preprocessor(spec)(observation, {})
+    assert np.array_equal(np.sort(frame), np.sort(observation.ravel()))
+    assert resources.replay_bytes(config, spec) < 2 * 10**9
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [(np.int8([0, 1]), np.int8([1, 0, 1])), [0, 1, 1, 0, 1], np.array([0, 0, 0, 1, 0, 1])],
+    ids=["tuple", "joined", "combinations"],
+)
+def test_a_mask_of_combined_actions_may_be_given_by_part(mask):
+    parts = spaces.parts_of(Box(0, 1), "", keep_grids=False)
+    actions = spaces.action_fields(MultiDiscrete([2, 3]), "")
+    spec = Spec((7,), "float32", parts=parts, masked=True, **actions)
+    frame = spaces.GymPreprocessor(spec, "")([0.5], {"action_mask": mask})
+    assert [env_action(spec, each).tolist() for each in np.flatnonzero(frame[1:])] == [
+        [1, 0],
+        [1, 2],
+    ]
+
+
+def test_scaling_by_bounds_leaves_unbounded_values_alone():
     largest = np.finfo(np.float32).max
     bounds = np.array([[0, -np.inf, -largest, 3], [8, np.inf, largest, 3]], np.float32)
-    spec = env_spec(config_for(Box(*bounds)))
+    spec = env_spec(
+        config_for(Box(*bounds), preset="vector", env__scale_by="bounds", env__action_mask=False)
+    )
     assert (spec.center, spec.scale) == ((4, 0, 0, 0), (0.5, 1, 1, 1))
 
 
@@ -79,9 +123,10 @@ def test_actions_keep_their_numbers_are_held_and_equally_likely():
 @pytest.mark.parametrize(
     ("seen", "actions", "named"),
     [
-        (Dict(a=Box(0, 1)), None, "Dict observation"),
-        (Box(0, 1), MultiDiscrete([2, 2]), "MultiDiscrete action"),
-        (Box(0, 1, (10, 100, 100)), None, r"shape \(10, 100, 100\)"),
+        (Dict(a=Sequence(Box(0, 1))), None, "Sequence observation"),
+        (Box(0, 1), Box(0, 1), "Box action"),
+        (Box(0, 1), MultiDiscrete([9] * 4), "6,561 actions"),
+        (Box(0, 1, (100_000,)), None, "100,000 values"),
         (Box(0, 1), Discrete(10**9), "1,000,000,000 actions"),
     ],
 )

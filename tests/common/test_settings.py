@@ -14,7 +14,7 @@ NAMES = [name for name, _ in settings.setting_fields()]
 
 @pytest.mark.parametrize("preset", layers.preset_names())
 def test_every_preset_survives_being_saved(preset):
-    other = {"env.id": "Other-v0"} if preset in ("vector", "image") else {}
+    other = {"env.id": "Other-v0"} if preset in ("vector", "grid", "image") else {}
     config = settings.from_preset({"preset": preset} | other)
     assert settings.build(settings.as_layer(config)) == config
     assert settings.from_preset({"preset": preset} | other, gpu=True).env == config.env

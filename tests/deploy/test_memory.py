@@ -60,7 +60,7 @@ def test_what_cannot_fit_is_named_with_its_size(container, changes, culprit):
         SerialLauncher().fit(config, env_spec(config))
 
 
-@pytest.mark.parametrize("kind", TORSOS)
+@pytest.mark.parametrize("kind", sorted(TORSOS.keys() - {"grid-cnn"}))
 def test_the_estimate_is_near_each_networks_real_size(kind):
     config = make_config("pixels", network__kind=kind, env__size=128)
     real = sum(weights.numel() for weights in QNetwork(config, env_spec(config)).parameters())

@@ -111,6 +111,7 @@ def test_sigterm_to_the_group_saves_and_a_resume_goes_on(tmp_path):
     assert finished["epsilon"] == pytest.approx(stopped["epsilon"])
 
 
+@pytest.mark.slow
 def test_it_attempts_no_connection_beyond_loopback(tmp_path):
     trace = tmp_path / "trace"
     calls = "trace=connect,sendto,sendmsg,sendmmsg"

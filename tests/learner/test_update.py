@@ -20,7 +20,8 @@ SPEC = Spec((1,), "float32", (0.75, 0.25))
 class Table(nn.Module):
     """A network that looks its outputs up by state."""
 
-    q_values = QNetwork.q_values
+    q_values, preferences, _masked = QNetwork.q_values, QNetwork.preferences, QNetwork._masked
+    _mask_size = 0
 
     def __init__(self, rows, loss):
         super().__init__()
@@ -97,7 +98,14 @@ class TwoVotes(Head):
 @pytest.mark.parametrize("dueling", [False, True])
 def test_a_head_with_several_outputs_for_each_action_learns_the_q_values(dueling):
     own = {"learner__loss": f"{__name__}:TwoVotes", "network__dueling": dueling}
-    config = make_config("vector", env__id="Chain-v0", learner__lr=0.01, **own)
+    config = make_config(
+        "vector",
+        env__id="Chain-v0",
+        env__scale_by="bounds",
+        env__action_mask=False,
+        learner__lr=0.01,
+        **own,
+    )
     torch.manual_seed(0)
     learning = QLearning(config.learner, SPEC, QNetwork(config, SPEC))
     seen, actions, zeros = torch.ones(2, 1, 1), tensor([0, 1]), torch.zeros(2)

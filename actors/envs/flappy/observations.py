@@ -7,6 +7,7 @@ import numpy as np
 from actors.envs.flappy.rules import BIRD_X, PIPE_WIDTH, RAYS
 from common.compiling import cached_jit
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
+from common.errors import WrongObservation
 
 # The x positions of the bird and of a pipe that it has just passed, as shares of the screen.
 BIRD_AT, PASSED_AT = BIRD_X / SCREEN_WIDTH, (BIRD_X - PIPE_WIDTH) / SCREEN_WIDTH
@@ -36,7 +37,6 @@ class FlappyPreprocessor:
     def __init__(self, config: EnvConfig) -> None:
         self._config = config
         self._previous_screen: np.ndarray | None = None
-        self.expected = EXPECTED[config.observation]
         self._shape: tuple[int, ...] = (RAYS if config.observation == "lidar" else 12,)
         if config.observation == "pixels":
             # OpenCV and pygame are slow to import.
@@ -45,14 +45,16 @@ class FlappyPreprocessor:
             self._preprocess = ScreenPreprocessor(config)
             self._shape = (SCREEN_HEIGHT, SCREEN_WIDTH, 3)
 
-    def accepts(self, observation: np.ndarray) -> bool:
-        is_right_type = observation.dtype == np.uint8 or self._config.observation != "pixels"
-        return observation.shape == self._shape and is_right_type
-
     def reset(self) -> None:
         self._previous_screen = None
 
-    def __call__(self, observation: np.ndarray) -> np.ndarray:
+    def __call__(self, observation: Any, info: dict[str, Any]) -> np.ndarray:
+        observation, kind = np.asarray(observation), self._config.observation
+        if observation.shape != self._shape or (kind == "pixels" and observation.dtype != np.uint8):
+            raise WrongObservation(
+                f"this agent takes {EXPECTED[kind]}, "
+                f"not {observation.dtype} of shape {observation.shape}"
+            )
         if self._config.observation != "pixels":
             state = observation.astype(np.float32)
             return (

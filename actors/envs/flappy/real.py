@@ -1,6 +1,6 @@
 """The real game from the flappy-bird-gymnasium package, behind the interface of the simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from pygame.surfarray import pixels3d
 from actors.envs.flappy.observations import FlappyPreprocessor
 from actors.envs.flappy.physics import clearance
 from actors.envs.flappy.rules import frame_actions
-from actors.envs.gym import GymVectorEnv
+from actors.envs.vector import EnvRunner, GymVectorEnv
 from common.config import FAR, SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 from common.plugins import require_game
 
@@ -60,29 +60,33 @@ def _least_clearance(values: np.ndarray) -> int:
     return least
 
 
-class RealFlappy(GymVectorEnv):
-    def __init__(self, config: EnvConfig, seeds: Sequence[int]) -> None:
-        envs = [make_env(config) for _ in seeds]
-        preprocessors = [FlappyPreprocessor(config) for _ in seeds]
-        super().__init__(config.id, envs, seeds, preprocessors, partial(frame_actions, config))
+class FlappyRunner(EnvRunner):
+    def __init__(self, config: EnvConfig, screen: Callable[[gymnasium.Env], np.ndarray]) -> None:
+        actions = partial(frame_actions, config)
+        super().__init__(config.id, make_env(config), FlappyPreprocessor(config), actions)
         self._config = config
-        self._scores = [0] * len(seeds)
+        self._screen = screen
+        self._score = 0
 
-    def reset(self, indices: np.ndarray) -> np.ndarray:
-        for index in indices:
-            self._scores[index] = 0
-        return super().reset(indices)
+    def reset(self, seed: int | None) -> np.ndarray:
+        self._score = 0
+        return super().reset(seed)
 
-    def _points_and_clearance(self, index: int, values: np.ndarray, info: dict) -> tuple[int, int]:
+    def _points_and_clearance(self, values: np.ndarray, info: dict) -> tuple[int, int]:
         if self._config.casts_rays:
-            values = peek_at_values(self._envs[index])
-        before, self._scores[index] = self._scores[index], info["score"]
+            values = peek_at_values(self.env)
+        before, self._score = self._score, info["score"]
         return info["score"] - before, _least_clearance(values)
 
-    def _observe(self, index: int, observation: np.ndarray) -> None:
-        if self._config.observation == "pixels":
-            observation = self._screen(self._envs[index])
-        super()._observe(index, observation)
+    def _observe(self, observation: np.ndarray, info: dict) -> np.ndarray:
+        sees_screen = self._config.observation == "pixels"
+        return super()._observe(self._screen(self.env) if sees_screen else observation, info)
+
+
+class RealFlappy(GymVectorEnv):
+    def __init__(self, config: EnvConfig, seeds: Sequence[int]) -> None:
+        self._config = config
+        super().__init__(config.id, partial(FlappyRunner, config, self._screen), seeds)
 
     def _screen(self, env: gymnasium.Env) -> np.ndarray:
         return peek_at_screen(env, self._config)

@@ -41,7 +41,7 @@ class FlappyTask(Task):
     # Training.
 
     @classmethod
-    def default_settings(cls, env_id: str) -> Layer:
+    def default_settings(cls, given: Layer) -> Layer:
         return {}
 
     def spec(self, explore: ExploreConfig) -> Spec:

@@ -50,7 +50,7 @@ class ClusterLauncher:
         return self._machine
 
     def fit(self, config: Config, spec: Spec) -> Config:
-        machine = self._machine
+        machine, self._actor_cpus = self._machine, config.cluster.actor_cpus or 1
         if self._learner_node is not None:
             work = estimate_memory(config, spec, actors=0)
             require_memory(machine, replay_bytes(config, spec), processes=3, work=work)
@@ -65,6 +65,10 @@ class ClusterLauncher:
 
     def check_scale(self, config: Config, spec: Spec, actors: int) -> None:
         """Accepts any number, since actors without room wait for the cluster to grow."""
+
+    def room_for_actors(self, actors: int) -> int:
+        """Takes at most half of the free CPUs at a time."""
+        return int(ray.available_resources().get("CPU", 0) / 2 / self._actor_cpus)
 
     def control_stores(self, run: Folder) -> list[KeyValueStore]:
         return [run, RayKeyValueStore.of(run, owner=True)]

@@ -15,7 +15,15 @@ from deploy.run import lease, run_info, sweep_index
 from deploy.run.history import HISTORY, History
 
 # Grouping ignores the seed, and the settings that do not affect what a run learns.
-INCIDENTAL = ("seed", "metrics_", "checkpoint.", "cluster.", "replay.save", "actor.hang_seconds")
+INCIDENTAL = (
+    "seed",
+    "metrics_",
+    "checkpoint.",
+    "cluster.",
+    "replay.save",
+    "actor.hang_seconds",
+    "actor.isolation",
+)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from typing import Any, get_args
 from pydantic import Field, TypeAdapter, ValidationError
 
 from common import settings
-from common.config import Count, Section
 from common.errors import InputError
 from common.layers import Layer
+from common.setting_types import Count, Section
 from deploy.tools.plots import DEFAULT_PANELS, Axis, PanelName
 
 MOST_TRIALS = 10_000

@@ -8,6 +8,7 @@ import numpy as np
 import pygame
 
 from actors.agent import Agent
+from common.spec import MASKED
 from deploy.tools.playthrough import Decision
 
 BACKGROUND, TRACK = (24, 28, 36), (48, 54, 66)
@@ -17,6 +18,7 @@ LINE = 18  # Lines of text are this many pixels apart.
 
 Color = tuple[int, int, int]
 GAP = 6  # Pictures are this many pixels apart.
+MOST_CHANNELS = 16
 MOST_BARS = 6
 ROW = 2 * LINE
 DECADES = 6  # A full bar means a risk of one in a million.
@@ -115,6 +117,23 @@ class Pictures:
         ]
 
 
+class Channels(Pictures):
+    """Shows the channels of the newest frame's first grid, each stretched from black to white."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._grid = agent.spec.grids[0]
+        height, width, channels = self._grid.shape
+        self.caption = (
+            f"{min(channels, MOST_CHANNELS)} of {channels} channels of {height} x {width}"
+        )
+        self._gain, self._proportions = 1, pygame.Rect(0, 0, width, height)
+
+    def draw(self, surface: pygame.Surface, stack: np.ndarray) -> None:
+        grid = stack[: self._grid.size, -1].reshape(self._grid.shape)[..., :MOST_CHANNELS]
+        levels = grid.astype(float) - grid.min((0, 1))
+        super().draw(surface, 255 * levels / np.maximum(levels.max((0, 1)), 1e-30))
+
+
 class Rays:
     """Shows lidar as a fan of rays, one for each degree from straight up to straight down."""
 
@@ -156,6 +175,8 @@ def _short(value: float) -> str:
 
 
 def input_view(agent: Agent, writer: TextWriter, height: int) -> InputView:
+    if agent.spec.grids:
+        return Channels(agent)
     if len(agent.spec.shape) > 1:
         return Pictures(agent)
     return Rays() if agent.task.input_style().as_rays else Values(agent, writer, height)
@@ -175,7 +196,7 @@ class QBars:
         best_first = np.argsort(-q_values, kind="stable")[:MOST_BARS]
         for row, action in enumerate(sorted(best_first)):
             top, color = row * ROW, CHOSEN if action == best_first[0] else DIM
-            number = f"{q_values[action]:#.4g}"
+            number = f"{q_values[action]:#.4g}" if q_values[action] > MASKED else "ruled out"
             self._writer.write(surface, self._names[action], color, topleft=(0, top))
             self._writer.write(surface, number, color, topright=(width, top))
             draw_bar(surface, pygame.Rect(0, top + LINE - 2, width, 10), 0, lengths[action], color)
@@ -184,6 +205,6 @@ class QBars:
         """Returns shares of a full bar. Expected returns are scaled to the range seen so far."""
         if self._chances:
             return -np.log10(np.maximum(-q_values, 10.0**-DECADES)) / DECADES
-        self._lowest = min(self._lowest, q_values.min())
+        self._lowest = min(self._lowest, q_values[q_values > MASKED].min())
         self._highest = max(self._highest, q_values.max())
         return (q_values - self._lowest) / (self._highest - self._lowest or 1)

@@ -1,0 +1,197 @@
+"""Makes a Gymnasium environment, and tries it out to learn what its spaces do not say."""
+
+import json
+import random
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pkgutil import resolve_name
+from statistics import median
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium.wrappers import TimeLimit
+
+from actors.envs import spaces
+from actors.envs.base import env_action
+from actors.envs.calls import EnvCall
+from actors.envs.vector import EnvRunner, reset_env, seed_global_generators
+from common import plugins
+from common.config import EnvConfig
+from common.errors import EnvFailure, EnvHang, InputError, last_line
+from common.spec import Spec
+
+LONGEST_EPISODE = 10_000  # the frame limit for an environment that sets none
+TRIAL_STEPS, TRIAL_SECONDS = 48, 0.5
+LEAST_WAIT_SECONDS = 2e-4  # A shorter wait costs less than handing the step to a thread.
+
+
+def make_gym_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
+    options = json.loads(config.kwargs) | ({"render_mode": "rgb_array"} if render else {})
+    if config.frame_limit:
+        options["max_episode_steps"] = config.frame_limit
+    if plugins.is_own(config.id):
+        plugins.import_own(config.id, "env.id")
+    try:
+        env = gymnasium.make(config.id, **options | {"disable_env_checker": True})
+    except Exception as error:
+        raise InputError(f"env.id: cannot make {config.id!r}: {last_line(error)}") from error
+    if not (env.spec and env.spec.max_episode_steps):
+        env = TimeLimit(env, LONGEST_EPISODE)
+    for table in json.loads(config.wrappers):
+        ((name, arguments),) = table.items()
+        plugins.search_current_directory()
+        try:
+            bare = name.isidentifier()
+            env = resolve_name(f"gymnasium.wrappers:{name}" if bare else name)(env, **arguments)
+        except Exception as error:
+            env.close()
+            cause = f"{type(error).__name__}: {last_line(error)}"
+            raise InputError(f"env.wrappers: cannot apply {name!r}: {cause}") from error
+    return env
+
+
+@dataclass(frozen=True)
+class Probe:
+    observation_space: gymnasium.Space
+    action_space: gymnasium.Space
+    has_mask: bool
+    largest_value: float
+    step_seconds: float
+    waits: bool
+    """Whether a step is mostly spent waiting, as for another program."""
+    isolation: str
+    """What its copies need, as a value of `actor.isolation`."""
+
+
+def probe(config: EnvConfig) -> Probe:
+    making = config.model_dump(include={"id", "kwargs", "wrappers"})
+    return _probe(EnvConfig(observation="vector", **making))
+
+
+@cache
+def _probe(config: EnvConfig) -> Probe:
+    with _global_generators_kept():
+        alone = _play(config)
+        waits = median(alone.waits) > max(LEAST_WAIT_SECONDS, median(alone.seconds) / 2)
+        # Threads would draw from a global generator in an order that never repeats.
+        if (waits and alone.used_global_generators) or not _ignores_neighbours(config, alone):
+            isolation = "processes"
+        else:
+            isolation = "threads" if waits else "none"
+    largest = max(float(np.abs(frame).max()) for frame, *_ in alone.steps)
+    return Probe(*alone.spaces, alone.has_mask, largest, median(alone.seconds), waits, isolation)
+
+
+class Trial(NamedTuple):
+    """A few steps of seeded, random play."""
+
+    spaces: tuple[gymnasium.Space, gymnasium.Space]
+    has_mask: bool
+    steps: list[tuple[Any, ...]]
+    seconds: list[float]
+    waits: list[float]
+    """The part of each step's time in which it did not compute."""
+    used_global_generators: bool
+
+
+def _ignores_neighbours(config: EnvConfig, alone: Trial) -> bool:
+    """False also if the environment does not repeat with its seed, since nothing then shows it."""
+    try:
+        beside = _play(config, steps=len(alone.seconds), with_neighbour=True)
+    except EnvHang:
+        raise
+    except EnvFailure, InputError:  # A second copy cannot even exist.
+        return False
+    return len(alone.steps) == len(beside.steps) and all(
+        np.array_equal(first, second, equal_nan=True)
+        for pair in zip(alone.steps, beside.steps, strict=True)
+        for first, second in zip(*pair, strict=True)
+    )
+
+
+def _play(config: EnvConfig, steps: int | None = None, with_neighbour: bool = False) -> Trial:
+    with ExitStack() as stack:
+        seed_global_generators(0)
+        untouched = _global_state()
+        player, neighbour = stack.enter_context(_Player(config, seed=0)), None
+        if with_neighbour:
+            with _global_generators_kept():
+                neighbour = stack.enter_context(_Player(config, seed=1))
+        seconds: list[float] = []
+        waits: list[float] = []
+        while len(seconds) < (steps or TRIAL_STEPS) and (steps or sum(seconds) < TRIAL_SECONDS):
+            began, computing = time.perf_counter(), time.thread_time()
+            player.step()
+            seconds.append(time.perf_counter() - began)
+            waits.append(seconds[-1] - (time.thread_time() - computing))
+            if neighbour is not None:
+                with _global_generators_kept():
+                    neighbour.step()
+        used = _global_state() != untouched
+        return Trial(player.spaces, player.spec.masked, player.steps, seconds, waits, used)
+
+
+class _Player:
+    """Plays at random in one copy, through the checks that training has, and keeps all it sees."""
+
+    def __init__(self, config: EnvConfig, seed: int) -> None:
+        self._config, self._seed = config, seed
+        self._call = EnvCall(config.id)
+        self._rng = np.random.default_rng(seed)
+
+    def __enter__(self) -> _Player:
+        env_id = self._config.id
+        with self._call:
+            self._env = env = make_gym_env(self._config)
+        try:
+            self.spaces = env.observation_space, env.action_space
+            actions = spaces.action_fields(env.action_space, env_id)
+            parts = spaces.parts_of(env.observation_space, env_id, keep_grids=True)
+            with self._call:
+                observation, info = reset_env(env, env_id, self._seed)
+            masked = spaces.find_mask(observation, info) is not None
+            size = sum(part.size for part in parts) + masked * len(actions["random_policy"])
+            self.spec = Spec((size,), "float64", parts=parts, masked=masked, **actions)
+            preprocessor = spaces.GymPreprocessor(self.spec, env_id)
+            self._runner = EnvRunner(env_id, env, preprocessor, self._frame_actions)
+            self.steps: list[tuple[Any, ...]] = [(preprocessor(observation, info),)]
+        except BaseException:
+            env.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._call:
+            self._env.close()
+
+    def step(self) -> None:
+        actions = self.spec.actions
+        allowed = self.steps[-1][0][-actions:] if self.spec.masked else np.ones(actions)
+        with self._call:
+            row = self._runner.decide(int(self._rng.choice(np.flatnonzero(allowed))))
+            self.steps.append(row)
+            _, _, _, _, terminated, truncated, _ = row
+            if terminated or truncated:
+                self.steps.append((self._runner.reset(None),))
+
+    def _frame_actions(self, output: int) -> list[Any]:
+        return [env_action(self.spec, output)]
+
+
+def _global_state() -> tuple[Any, ...]:
+    legacy: Any = np.random.get_state()
+    return random.getstate(), legacy[1].tobytes(), legacy[2]
+
+
+@contextmanager
+def _global_generators_kept() -> Iterator[None]:
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

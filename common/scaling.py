@@ -1,0 +1,122 @@
+"""Scales a flat frame's values by those seen in training, and not by the bounds that were declared.
+
+Replay holds raw frames. The learner keeps the statistics, and writes a centre and a scale into the
+network's buffers. So they reach actors, checkpoints and exports together with the weights.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from common.compiling import cached_jit
+from common.spec import Spec
+
+LIMIT = 10.0  # A value far outside all that was seen must not swamp the network.
+STATISTICS = ("count", "mean", "squares", "low", "high")
+
+
+def feature_counts(spec: Spec) -> list[int]:
+    """Each channel of a grid is one feature, and so is each other value."""
+    values = spec.value_slice
+    return [*(grid.shape[2] for grid in spec.grids), values.stop - values.start]
+
+
+class InputScaler(nn.Module):
+    """Splits stacks of flat frames into grids and values, and scales them."""
+
+    center: Tensor
+    scale: Tensor
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self._spec, self._counts = spec, feature_counts(spec)
+        dtype = torch.float64 if spec.dtype == "float64" else torch.float32
+        # A feature that has never varied has the scale 0, so the network ignores it until it does.
+        for name in ("center", "scale"):
+            self.register_buffer(name, torch.zeros(sum(self._counts), 1, dtype=dtype))
+
+    def forward(self, stacks: Tensor) -> list[Tensor]:
+        """Returns each grid as (batch, height, width, channels x stack), and then the values."""
+        parts, start = [], 0
+        for grid in self._spec.grids:
+            parts.append(stacks[:, start : start + grid.size].unflatten(1, grid.shape))
+            start += grid.size
+        parts.append(stacks[:, self._spec.value_slice])
+        scaled, start = [], 0
+        for part, count in zip(parts, self._counts, strict=True):
+            if count:
+                center, scale = (each[start : start + count] for each in (self.center, self.scale))
+                part = (part - center).mul_(scale).clamp_(-LIMIT, LIMIT).float()
+                scaled.append(part.flatten(3) if part.ndim == 5 else part)
+            start += count
+        return scaled
+
+
+class FrameStatistics:
+    """The running mean, variance and range of each feature, over all the frames added."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        features = sum(feature_counts(spec))
+        self.count, self.mean, self.squares = np.zeros((3, features))
+        self.low, self.high = np.full(features, np.inf), np.full(features, -np.inf)
+
+    def add(self, frames: np.ndarray) -> None:
+        columns, start = [], 0
+        for grid in self._spec.grids:
+            columns.append(
+                frames[:, start : start + grid.size].reshape(len(frames), -1, grid.shape[2])
+            )
+            start += grid.size
+        columns.append(frames[:, np.newaxis, self._spec.value_slice])
+        start = 0
+        for cells in columns:
+            features = slice(start, start := start + cells.shape[2])
+            state = self.count, self.mean, self.squares, self.low, self.high
+            _accumulate(cells, *(each[features] for each in state))
+
+    def write_to(self, scalers: list[InputScaler]) -> None:
+        # A rare feature has a tiny deviation, so its range keeps it from being blown up.
+        deviation = np.sqrt(self.squares / np.maximum(self.count, 1))
+        spread = np.maximum(deviation, (self.high - self.low) / 4)
+        scale = np.divide(1, spread, out=np.zeros_like(spread), where=self.high - self.low > 1e-30)
+        for scaler in scalers:
+            for buffer, values in ((scaler.center, self.mean), (scaler.scale, scale)):
+                buffer.copy_(torch.from_numpy(values).to(buffer.dtype).unsqueeze(1))
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {name: torch.tensor(getattr(self, name)) for name in STATISTICS}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        for name in STATISTICS:
+            getattr(self, name)[:] = state[name].numpy()
+
+
+@cached_jit()
+def _accumulate(
+    cells: np.ndarray,
+    count: np.ndarray,
+    mean: np.ndarray,
+    squares: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> None:
+    """Takes cells of shape (frames, positions, features). Sums are of differences from the mean,
+    so that values far from zero keep their precision."""
+    frames, positions, features = cells.shape
+    if not frames:
+        return
+    sums, new_squares = np.zeros(features), np.zeros(features)
+    for feature in range(features):
+        if not count[feature]:
+            mean[feature] = cells[0, 0, feature]
+    for frame in range(frames):
+        for position in range(positions):
+            for feature in range(features):
+                value = np.float64(cells[frame, position, feature])
+                sums[feature] += value - mean[feature]
+                new_squares[feature] += (value - mean[feature]) ** 2
+                low[feature], high[feature] = min(low[feature], value), max(high[feature], value)
+    count += frames * positions
+    mean += sums / count
+    squares += np.maximum(new_squares - sums**2 / count, 0)
