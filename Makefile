@@ -5,7 +5,7 @@ UV := $(if $(shell command -v uv),uv,.uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults benchmark supply lint install uv
+.PHONY: train test faults benchmark slow-env supply lint install uv
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -19,7 +19,10 @@ faults: $(INSTALLED)
 benchmark: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.race $(ARGS)
 
-supply: .venv-peers/installed
+slow-env: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks.slow_env $(ARGS)
+
+supply: .venv-peers/cpprb/installed
 	.venv-peers/bin/python -m benchmarks.supply $(ARGS)
 
 lint: $(INSTALLED)
@@ -39,6 +42,14 @@ $(INSTALLED): .venv/pyvenv.cfg pyproject.toml constraints.txt
 .venv-peers/installed: .venv-peers/pyvenv.cfg pyproject.toml constraints.txt
 	grep -v '^gymnasium==' constraints.txt > .venv-peers/constraints.txt
 	$(UV) pip install --quiet --python .venv-peers -c .venv-peers/constraints.txt -e ".[peers]" --group game
+	touch $@
+
+# cpprb has no wheel for Python 3.14, and its source reads a field that NumPy 2 has moved.
+.venv-peers/cpprb/installed: .venv-peers/installed
+	.venv-peers/bin/pip download --quiet --no-deps --no-binary cpprb --dest $(@D) cpprb==11.0.0
+	tar -xf $(@D)/*.tar.gz -C $(@D) --strip-components 1
+	sed -i.old 's/__pyx_v_d->subarray/PyDataType_SUBARRAY(__pyx_v_d)/' $(@D)/cpprb/*.cpp
+	$(UV) pip install --quiet --python .venv-peers -c .venv-peers/constraints.txt $(@D)
 	touch $@
 
 # Checked each time, since an upgrade of the system can take away the Python behind an environment.

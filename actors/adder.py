@@ -25,6 +25,8 @@ class Step(NamedTuple):
     next_observation: np.ndarray
     next_action: np.ndarray
     next_value: np.ndarray
+    played: np.ndarray
+    """False where the environment spent the step resetting itself."""
 
 
 class NStepAdder:
@@ -64,4 +66,6 @@ class NStepAdder:
         for field in ("next_observation", "next_action"):
             transitions[field] = getattr(steps, field)[last, env]
         errors = reward + discount * steps.next_value[last, env] - steps.q[:count]
+        if not (played := steps.played[:count]).all():
+            transitions, errors = transitions[played], errors[played]
         return transitions.ravel(), errors.astype(np.float32).ravel()

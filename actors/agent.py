@@ -57,9 +57,8 @@ class Agent:
         return self._planned.popleft()
 
     def _decide(self, observation: Any, info: dict[str, Any]) -> int:
-        frame = require_finite(self._preprocessor(observation, info), self.config.env.id)[
-            np.newaxis
-        ]
+        frame = self._preprocessor(observation, info)[np.newaxis]
+        require_finite(frame, self.config.env.id)
         self._stack = self._stack or FrameStack(frame, self.config.env.stack)
         self._stack.push(frame)
         self.stacks = self._stack.stacks()

@@ -99,12 +99,14 @@ class Rollout:
                 next_observation=next_observation,
                 next_action=following.action,
                 next_value=following.best_q,
+                played=result.frames > 0,
             )
         )
 
     def cut(self, final: bool = False) -> RolloutFragment:
         """Returns the experience since the last cut. Call `decide` at least once first."""
         frames, episodes = np.concatenate(self._frames), np.concatenate(self._episodes)
+        episodes = episodes[episodes["frames"] > 0]
         counts = Counts(self._frames_played, self.decisions * len(self._envs), len(episodes))
         self._frames, self._episodes, self._frames_played = [], [], 0
         first_frame = self._next_number - len(frames)

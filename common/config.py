@@ -67,7 +67,7 @@ class EnvConfig(Section):
     observation: Literal["pixels", "state12", "state5", "lidar", "vector", "grid", "image"] = (
         "pixels"
     )
-    """Flappy Bird's screen, 12 values, 5 derived values or lidar; else a vector or an image."""
+    """Flappy Bird's screen, 12 values, 5 derived values or lidar; else vector, grid or image."""
     scale_by: Literal["bounds", "seen"] = "bounds"
     """Scale a Gymnasium observation by its declared bounds, or by the values seen in training."""
     dtype: Literal["float32", "float64", "uint8"] = "float32"
@@ -300,11 +300,11 @@ class ClusterConfig(Section):
 
 class Config(Section):
     preset: str = layers.DEFAULT_PRESET
-    """The settings to start from; for another env.id, by default vector or image, as suits it."""
+    """The settings to start from; for another env.id, by default vector or grid, as suits it."""
     seed: Count = 0
     """The seed for the environments, exploration, sampling and the initial weights."""
     actors: Whole | None = Field(default=None, ge=1, le=MOST_ACTORS)
-    """The number of actors; by default a third of the cores, up to 4, or up to 16 for a GPU."""
+    """The number of actors; by default the run adds them while they are the bottleneck."""
     minutes: Real | None = Field(default=None, gt=0)
     """End the run after this much training, over all its resumes."""
     frames: Count | None = Field(default=None, ge=1)

@@ -51,7 +51,7 @@ class FrameBlock:
 
     @classmethod
     def pack(cls, first: int, frames: np.ndarray) -> Self:
-        return cls(first, len(frames), zstd.compress(frames.data, level=1))
+        return cls(first, len(frames), zstd.compress(np.ascontiguousarray(frames).data, level=1))
 
     @property
     def end(self) -> int:

@@ -49,7 +49,11 @@ def unexportable(spec, stack, width):
 
 def untrained(config):
     torch.manual_seed(0)
-    return QNetwork(config, env_spec(config)).requires_grad_(False)
+    network = QNetwork(config, env_spec(config)).requires_grad_(False)
+    if config.env.scale_by == "seen":  # Until training has seen a value, the network ignores it.
+        network.torso.scaler.center.uniform_(-0.01, 0.01)
+        network.torso.scaler.scale.uniform_(2, 5)
+    return network
 
 
 def save(directory, config, network=None):

@@ -158,6 +158,10 @@ class Task(ABC):
     def make_envs(self, seeds: Sequence[int]) -> VectorEnv:
         """Makes one environment per seed, for actors, the evaluator and `flapx evaluate`."""
 
+    def make_training_envs(self, seeds: Sequence[int]) -> VectorEnv:
+        """An actor's environments. It resets each as soon as it ends, which allows faster kinds."""
+        return self.make_envs(seeds)
+
     @property
     def env_bytes(self) -> int:
         """The memory that one environment takes, or 0 if it is negligible."""

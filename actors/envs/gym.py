@@ -13,6 +13,7 @@ from gymnasium.spaces import Box
 from actors.envs import gray, spaces
 from actors.envs.base import Preprocessor, Task, VectorEnv, env_action
 from actors.envs.calls import EnvCall
+from actors.envs.native import NativeVectorEnv
 from actors.envs.probe import Probe, make_gym_env, probe
 from actors.envs.vector import VECTOR_ENVS, EnvRunner, seed_global_generators
 from common import seeding, settings
@@ -76,7 +77,7 @@ class GymTask(Task):
         }
         config = settings.from_preset({"preset": "vector"} | making).env
         found = probe(config)
-        return _for_observations(found, config.id, given) | _for_speed(found)
+        return _for_observations(found, config.id, given) | _for_speed(found, given)
 
     def spec(self, explore: ExploreConfig) -> Spec:
         config, found = self.config, probe(self.config)
@@ -102,6 +103,15 @@ class GymTask(Task):
         seed_global_generators(seeds[0])
         make_runner = partial(self._make_runner, spec, registered)
         return VECTOR_ENVS[self._isolation()](self.config.id, make_runner, seeds)
+
+    def make_training_envs(self, seeds: Sequence[int]) -> VectorEnv:
+        if self.isolation != "auto":
+            return self.make_envs(seeds)
+        spec, narrow = self.spec(ExploreConfig()), [*map(seeding.within_31_bits, seeds)]
+        seed_global_generators(narrow[0])
+        with EnvCall(self.config.id):
+            native = NativeVectorEnv.if_equivalent(self.config, probe(self.config), spec, narrow)
+        return native or self.make_envs(seeds)
 
     @property
     def env_bytes(self) -> int:
@@ -172,14 +182,17 @@ def _for_pictures(grids: list[Part]) -> Layer:
     return {"env.stack": stack} | PICTURE_SETTINGS
 
 
-def _for_speed(found: Probe) -> Layer:
+def _for_speed(found: Probe, given: Layer) -> Layer:
     """A slow environment gets short chunks and an early start, and more updates for each step."""
-    chosen: Layer = {} if found.isolation == "none" else {"actor.games": 8, "evaluator.games": 8}
-    steps_per_second = (WAITING_COPIES if found.waits else 1) / found.step_seconds
+    isolation = given.get("actor.isolation", "auto")
+    apart = (found.isolation if isolation == "auto" else isolation) != "none"
+    overlaps = apart and found.waits
+    chosen: Layer = {"actor.games": 8, "evaluator.games": 8} if apart else {}
+    steps_per_second = (WAITING_COPIES if overlaps else 1) / found.step_seconds
     # Few, wide classes keep the choice the same from one start to the next.
     for slowest, changes in SLOW_SETTINGS.items():
         if steps_per_second < slowest:
             chosen |= changes
-    if found.waits:
+    if overlaps:
         chosen["actor.games"] = WAITING_COPIES
     return chosen

@@ -231,10 +231,13 @@ def describe_parts(spec: Spec) -> tuple[dict[str, Any], list[str]]:
         "text": f"For `text`, take {TEXT_VALUES} zeros. For each word, set the one at the CRC-32 "
         f"of '<index> <word>', modulo {TEXT_VALUES}, to 1.",
     }
-    mask = ["Append the action mask, with 1 for each action that is allowed."] * spec.masked
-    return {"parts": [asdict(part) for part in spec.parts], "masked": spec.masked}, [
+    mask = [
+        "Append the action mask, with 1 for each of `env_actions` that is allowed."
+    ] * spec.masked
+    parts = [asdict(part) for part in spec.parts]
+    return {"parts": parts, "masked": spec.masked, "dtype": spec.dtype}, [
         "Take each of the observation's `parts`, by following its `path`.",
         *(steps[kind] for kind in dict.fromkeys(part.kind for part in spec.parts)),
-        f"The frame is these parts, one after another, as {spec.dtype}.",
+        "The frame is these parts, one after another, as `dtype`.",
         *mask,
     ]

@@ -87,6 +87,14 @@ def reset_env(env: gymnasium.Env, env_id: str, seed: int | None) -> tuple[Any, d
     return result
 
 
+def require_finite_rewards(rewards: np.ndarray, env_id: str) -> np.ndarray:
+    if not (np.abs(rewards) < LARGEST_REWARD).all():
+        raise InputError(
+            f"env.id: {env_id} gave a reward that is NaN or infinite, or beyond {LARGEST_REWARD:g}"
+        )
+    return rewards
+
+
 def seed_global_generators(seed: int) -> None:
     """Many environments draw from these, and not from their own `np_random`."""
     random.seed(seed)
@@ -123,11 +131,7 @@ class GymVectorEnv:
         result = StepResult(*map(np.array, zip(*in_order, strict=True)))
         for index in np.flatnonzero(result.terminated | result.truncated).tolist():
             self._ended[index] = rows[index][0], 0.0, 0, 0, False, False, FAR
-        if not (np.abs(result.rewards) < LARGEST_REWARD).all():
-            raise InputError(
-                f"env.id: {self._env_id} gave a reward that is NaN or infinite, "
-                f"or beyond {LARGEST_REWARD:g}"
-            )
+        require_finite_rewards(result.rewards, self._env_id)
         require_finite(result.observations, self._env_id)
         return result
 

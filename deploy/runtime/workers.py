@@ -65,7 +65,7 @@ class WorkerSpec:
 
         from actors.actor import Actor
 
-        envs = task.make_envs(self._seeds(seeding.Purpose.TRAINING, config.actor.games))
+        envs = task.make_training_envs(self._seeds(seeding.Purpose.TRAINING, config.actor.games))
         return Actor(
             config,
             spec,

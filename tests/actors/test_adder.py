@@ -11,7 +11,7 @@ REWARDS = [1, 2, 4, 8, 16]
 def step(time, reward, terminated=False, truncated=False, near_miss=0.0):
     """One game. The observation after decision t is numbered 100 + t, and is worth 10."""
     ending = 0.0 if terminated else 1 - near_miss, terminated or truncated
-    values = ([time], time % 2, 1.0, 7, reward, *ending, [100 + time], 1 - time % 2, 10.0)
+    values = ([time], time % 2, 1.0, 7, reward, *ending, [100 + time], 1 - time % 2, 10.0, True)
     return Step(*(np.array([value]) for value in values))
 
 

@@ -89,7 +89,8 @@ def pilot(tmp_path_factory):
 
 def test_the_manuals_loop_needs_nothing_of_flapx():
     imported = set(re.findall(r"^\s*(?:import|from) (\w+)", MANUAL_LOOP, re.M))
-    assert imported == {"json", "cv2", "flappy_bird_gymnasium", "gymnasium", "numpy", "onnxruntime"}
+    outside = {"cv2", "flappy_bird_gymnasium", "gymnasium", "numpy", "onnxruntime"}
+    assert imported - sys.stdlib_module_names == outside
 
 
 def test_the_file_alone_flies_past_pipes(pilot, monkeypatch, capsys):
