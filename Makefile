@@ -5,7 +5,7 @@ UV := $(if $(shell command -v uv),uv,.uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults benchmark slow-env supply lint install uv
+.PHONY: train test faults benchmark tasks slow-env supply lint install uv
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -18,6 +18,10 @@ faults: $(INSTALLED)
 
 benchmark: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.race $(ARGS)
+
+tasks: $(INSTALLED)
+	$(UV) pip install --quiet --python .venv -c constraints.txt --group tasks
+	$(BIN)/python -m benchmarks.tasks $(ARGS)
 
 slow-env: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.slow_env $(ARGS)

@@ -15,7 +15,6 @@ from common.networks import QNetwork
 from common.reports import Best, Evaluation, EvaluatorReport, HighScore
 from common.spec import Spec
 
-DECISIONS_PER_SAMPLE = 3  # learning from a sample costs about this many forward passes
 SIGNIFICANCE = 0.05  # the chance of rejecting an agent that is as good as any before it
 
 
@@ -84,9 +83,9 @@ class Evaluator:
         self._decisions, self._evaluations, self._reported_best = 0, [], self._best
         return report
 
-    def _work(self, weights: Weights) -> int:
+    def _work(self, weights: Weights) -> float:
         samples = weights.id.version * self._config.learner.batch_size
-        return weights.decisions + DECISIONS_PER_SAMPLE * samples
+        return weights.decisions + self._rules.decisions_per_sample * samples
 
     def _ensure_round(self, latest: Weights) -> bool:
         """Starts a round if one is due, and returns whether a round is under way."""

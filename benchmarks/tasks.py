@@ -1,44 +1,71 @@
-"""What the presets reach beyond the race: from lidar, and in other environments. About 16 minutes.
+"""What the default settings reach beyond the race. About 65 minutes.
 
-    python -m benchmarks.tasks [NAME ...]
+    make tasks [ARGS="Taxi lidar"]
 
-Each trains through `python -m deploy.local` on seed 1, and is scored by `flapx evaluate`.
+Each trains through `python -m deploy.local`, and is scored by `flapx evaluate`.
 """
 
+import argparse
 import json
-import sys
 import tempfile
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.commands import flapx, train
 from benchmarks.results import remembered
 
-# The flags for training, and for each scoring.
+MINATAR = "--env.id benchmarks.minatar:MinAtar/"
+
+
+class Task(NamedTuple):
+    flags: str
+    minutes: float
+    seeds: int = 1
+    scorings: tuple[str, ...] = ("--episodes 100",)
+
+
 TASKS = {
-    "cartpole": ("--env.id CartPole-v1 --minutes 0.5", [""]),
-    "acrobot": ("--env.id Acrobot-v1 --minutes 1.5", [""]),
-    "catch": ("--env.id examples.extensions:Catch-v0 --minutes 0.25", [""]),
-    "lidar": (
+    "CartPole": Task("--env.id CartPole-v1", 0.5, seeds=3),
+    "Acrobot": Task("--env.id Acrobot-v1", 1, seeds=3),
+    "MountainCar": Task("--env.id MountainCar-v0", 1, seeds=3),
+    "FrozenLake": Task("--env.id FrozenLake-v1", 0.5, seeds=3, scorings=("--episodes 1000",)),
+    "Taxi": Task("--env.id Taxi-v4", 1, seeds=3, scorings=("--episodes 1000",)),
+    "LunarLander": Task("--env.id LunarLander-v3", 3, seeds=3),
+    "Breakout": Task(f"{MINATAR}Breakout-v1", 2),
+    "Asterix": Task(f"{MINATAR}Asterix-v1", 10),
+    "SpaceInvaders": Task(f"{MINATAR}SpaceInvaders-v1", 2),
+    "Freeway": Task(f"{MINATAR}Freeway-v1", 2, scorings=("--episodes 20",)),
+    "Seaquest": Task(f"{MINATAR}Seaquest-v1", 10),
+    "Catch": Task("--env.id examples.extensions:Catch-v0", 0.25),
+    "lidar": Task(
         "--preset lidar",
-        ["--simulator --episodes 64 --max-pipes 2000", "--episodes 4 --max-pipes 100"],
+        10,
+        scorings=("--simulator --episodes 64 --max-pipes 2000", "--episodes 4 --max-pipes 100"),
     ),
 }
 SHOWN = ("game", "episodes", "mean_reward", "pipes", "deaths")
 
 
-def measure(flags: str, scorings: list[str]) -> dict[str, Any]:
+def measure(task: Task, seed: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as run:
-        status = train(run, "--seed", 1, *flags.split())
-        scores = [json.loads(flapx("evaluate", run, "--json", *s.split())[1]) for s in scorings]
-    return {"updates": status.updates, "frames": status.frames, "scores": scores}
+        status = train(run, "--seed", seed, "--minutes", task.minutes, *task.flags.split())
+        outputs = [flapx("evaluate", run, "--json", *each.split())[1] for each in task.scorings]
+    return {
+        "updates": status.updates,
+        "frames": status.frames,
+        "scores": [*map(json.loads, outputs)],
+    }
 
 
 def main() -> None:
-    for name in sys.argv[1:] or TASKS:
-        result = remembered(f"tasks-{name}", partial(measure, *TASKS[name]))
-        scores = [{key: score[key] for key in SHOWN if key in score} for score in result["scores"]]
-        print(f"{name}: {result['frames']:,} frames, {result['updates']:,} updates,", *scores)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", choices=TASKS)
+    for name in parser.parse_args().tasks or TASKS:
+        for seed in range(1, 1 + TASKS[name].seeds):
+            result = remembered(f"tasks-{name}-{seed}", partial(measure, TASKS[name], seed))
+            scores = [{key: each[key] for key in SHOWN if key in each} for each in result["scores"]]
+            work = f"{result['frames']:,} frames, {result['updates']:,} updates"
+            print(f"{name}, seed {seed}: {work},", *scores, flush=True)
 
 
 if __name__ == "__main__":

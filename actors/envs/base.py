@@ -91,6 +91,8 @@ class EvalRules:
     """Decides the length of an evaluation round: by default, one episode per environment."""
 
     config: EvaluatorConfig
+    decisions_per_sample: ClassVar[float] = 0.3
+    """What learning from a sample costs, in decisions. A step of Python code costs the most."""
 
     @property
     def envs(self) -> int:

@@ -184,8 +184,7 @@ class GymPreprocessor:
             self._copy(stretch, part, values)
 
     def _copy(self, stretch: np.ndarray, part: Part, values: np.ndarray) -> None:
-        if part.kind == "grid":
-            rows = part.row_axis
+        if rows := part.row_axis:
             values = np.moveaxis(values.reshape(part.source_shape), (rows, rows + 1), (0, 1))
         target = stretch.reshape(values.shape)
         if np.can_cast(values.dtype, stretch.dtype):

@@ -127,9 +127,12 @@ def _require_checkpoints_kept(run: Folder) -> None:
 def _logging_to(handler: logging.Handler) -> Iterator[None]:
     log.setLevel(logging.DEBUG)
     log.addHandler(handler)
+    # Importing an environment can give the root logger a handler, which would repeat each line.
+    propagated, log.propagate = log.propagate, False
     try:
         yield
     finally:
+        log.propagate = propagated
         log.removeHandler(handler)
 
 

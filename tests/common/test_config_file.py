@@ -62,7 +62,7 @@ def test_a_bad_file_is_told_why(read, named):
 @pytest.mark.parametrize("gpu", [False, True])
 def test_a_copy_of_a_preset_does_what_the_preset_does(read, gpu):
     for name in layers.preset_names():
-        other = {"env.id": "Other-v0"} if name in ("vector", "image") else {}
+        other = {"env.id": "Other-v0"} if name in ("vector", "grid", "image") else {}
         copy = read((layers.PRESETS / f"{name}.toml").read_bytes())
         copied = settings.from_preset(copy, other, gpu=gpu).model_copy(update={"preset": name})
         assert copied == settings.from_preset({"preset": name}, other, gpu=gpu)

@@ -80,8 +80,6 @@ def test_the_counts_of_other_commands_are_typed_alike():
         ("--env.id CartPol-v1", "CartPole"),
         ("--env.id nowhere:Own-v0", "cannot import 'nowhere'"),
         ("--env.id Pendulum-v1", "Box action space"),
-        ("--env.id Blackjack-v1", "Tuple observation space"),
-        ("--env.id FrozenLake-v1", "Discrete observation space"),
         ("--env.id CartPole-v1 --preset state", "leave out the preset"),
         ("--env.id CartPole-v1 --preset image", "shows no image"),
         ("--env.id CartPole-v1 --explore.flap-chance 0.1", "only for Flappy Bird"),

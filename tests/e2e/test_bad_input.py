@@ -1,7 +1,6 @@
 """Odd places, and run directories that have been tampered with, through the command line."""
 
 import json
-import logging
 import os
 import shutil
 import sys
@@ -117,8 +116,6 @@ def test_the_same_file_resumes_a_run_with_or_without_its_gpu_table(run, began_wi
 def test_an_odd_path_works(run, name, tmp_path, monkeypatch, capsysbinary):
     require(sys.platform == "linux", "Linux")
     monkeypatch.setenv("HOME", str(tmp_path))
-    # pytest's workers cannot report a captured log that is not UTF-8.
-    monkeypatch.setattr(logging.getLogger("flapx"), "propagate", False)
     run.rename(tmp_path / name)
     assert resume(f"~/{name}") == 0
     printed = capsysbinary.readouterr().out
@@ -198,3 +195,8 @@ def test_a_serial_run_is_not_told_to_add_actors(run, monkeypatch):
     monkeypatch.setattr(Display, "show", lambda _, status: seen.append(status))
     assert resume(run) == 0
     assert "--serial" in why_more_actors_cannot_help(seen[-1])
+
+
+def test_an_environment_that_sets_up_logging_does_not_repeat_the_output(run, caplog, capsys):
+    assert resume(run) == 0
+    assert "Finished" in capsys.readouterr().out and "Finished" not in caplog.text

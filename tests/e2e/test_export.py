@@ -38,6 +38,9 @@ CASES = {
     "lidar": {"preset": "lidar", "env__stack": 2, "env__frame_skip": 3},
     "CartPole": {"preset": "vector", "env__id": "CartPole-v1", "env__frame_skip": 2, **PLAIN},
     "image": {"preset": "image", "env__id": "tests.agents:Noise-v0", "env__size": "14,12"},
+} | {
+    name: {"env__id": f"tests.odd_envs:{name}-v0"}
+    for name in ("Mixed", "Words", "TwoHands", "Masked", "Planes")
 }
 
 

@@ -129,7 +129,7 @@ def test_a_gif_keeps_true_speed_at_any_rate_and_takes_any_number_of_colours(tmp_
 
 def test_a_pixel_agent_sees_the_bare_game(tmp_path, monkeypatch):
     act, seen = Agent.act, []
-    monkeypatch.setattr(Agent, "act", lambda self, screen: seen.append(screen) or act(self, screen))
+    monkeypatch.setattr(Agent, "act", lambda *given: seen.append(given[1]) or act(*given))
     drawn, run = on_frame(monkeypatch, 0, None), save_constant(tmp_path, [1.0, 0.0], "pixels")
     assert flapx_play(run, "--record", tmp_path / "a.gif", "--seconds", 0.2, "--panel") == 0
     assert not differing(next(read_gif(tmp_path / "a.gif")), drawn).any()

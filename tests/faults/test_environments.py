@@ -48,7 +48,8 @@ def test_sigterm_stops_a_serial_run_that_hangs_in_a_step(tmp_path):
 
 
 def test_the_minutes_of_a_slow_environment_are_real_ones(tmp_path):
-    assert train_serially(tmp_path, "Slow", "--minutes", 0.04, "--evaluator.share", 0) == 0
+    more = "--minutes", 0.04, "--evaluator.share", 0, "--actor.isolation", "none"
+    assert train_serially(tmp_path, "Slow", *more) == 0
     status = read_status(tmp_path)
     assert status["seconds"] > 0.9 * 0.4 * status["stages"]["actor"]["items"]
 
@@ -61,6 +62,7 @@ def test_a_last_evaluation_that_hangs_comes_after_the_checkpoint(tmp_path, monke
     assert saved_updates(tmp_path) > 0
 
 
+@pytest.mark.slow
 def test_on_ray_an_error_in_the_last_evaluation_is_told_and_home_is_the_user_s(tmp_path):
     (tmp_path / "level.txt").touch()
     variables = {"RUN": str(tmp_path / "run"), "HOME": str(tmp_path)}

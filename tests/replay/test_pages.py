@@ -22,8 +22,9 @@ def system():
 @given(arrays.arrays(st.sampled_from(["uint8", "float32"]), arrays.array_shapes(min_dims=2)))
 def test_frames_cross_the_wire_bit_for_bit(frames):
     spec = Spec(frames.shape[1:], frames.dtype.name, (0.5, 0.5))
-    unpacked = FrameBlock.pack(7, frames).unpack(spec)
-    assert (unpacked.shape, unpacked.tobytes()) == (frames.shape, frames.tobytes())
+    for in_memory in (frames, np.asfortranarray(frames)):
+        unpacked = FrameBlock.pack(7, in_memory).unpack(spec)
+        assert (unpacked.shape, unpacked.tobytes()) == (frames.shape, frames.tobytes())
 
 
 @given(st.data())

@@ -123,6 +123,8 @@ class PipesPerDeath(Metric):
 class FlappyEvalRules(EvalRules):
     """A round is `evaluator.deaths` episodes, and ends early if they go on for too long."""
 
+    decisions_per_sample = 3  # The simulator costs little beside the forward pass.
+
     @property
     def envs(self) -> int:
         return games_for(self.config.pipes, self.config.deaths, self.config.games)
