@@ -25,8 +25,8 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "CartPole": Task("--env.id CartPole-v1", 0.5, seeds=3),
-    "Acrobot": Task("--env.id Acrobot-v1", 1, seeds=3),
+    "CartPole": Task("--env.id CartPole-v1", 1, seeds=3),
+    "Acrobot": Task("--env.id Acrobot-v1", 3, seeds=3),
     "MountainCar": Task("--env.id MountainCar-v0", 1, seeds=3),
     "FrozenLake": Task("--env.id FrozenLake-v1", 0.5, seeds=3, scorings=("--episodes 1000",)),
     "Taxi": Task("--env.id Taxi-v4", 1, seeds=3, scorings=("--episodes 1000",)),

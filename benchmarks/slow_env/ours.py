@@ -35,10 +35,8 @@ def run(actors: int | None, seed: int) -> Result:
 def run_on_two_nodes(actors: int, seed: int) -> Result:
     """The actors have a node of their own, and each packet to or from it is delayed."""
     flags = [*FLAGS, "--seed", seed, "--actors", actors, *ONE_STEP_AT_A_TIME]
-    flags += [
-        "--cluster.actor-cpus",
-        0,
-    ]  # The far node then needs no CPU that the learner could take.
+    # The far node offers no CPU, so that only actors can go there.
+    flags += ["--cluster.actor-cpus", 0]
     with (
         delayed_hosts(DELAY_SECONDS) as (near, far),
         Cluster(1, ADDRESSES[0], near, PYTHONPATH=str(ROOT)) as cluster,
@@ -46,7 +44,9 @@ def run_on_two_nodes(actors: int, seed: int) -> Result:
         cluster.add_node("--num-cpus", 0, "--node-ip-address", ADDRESSES[1], prefix=far)
         launched = time.time()
         job = Job(cluster, cluster.home / "run", *flags)
-        return _watch(job, job.run_dir, launched, settle=0)
+        result = _watch(job, job.run_dir, launched, settle=0)
+        job.stop()
+        return result
 
 
 def _watch(live: Watched, run_dir: Path, launched: float, settle: float) -> Result:

@@ -24,7 +24,7 @@ from benchmarks.slow_env.goal import (
     reaches_goal,
 )
 
-ZOO_STEPS = 100_000  # The Zoo's schedule for epsilon is a share of this.
+MOST_STEPS = 1_000_000
 # The SB3 Zoo's settings for Acrobot-v1.
 SB3_DQN = {
     "learning_rate": 6.3e-4,
@@ -34,7 +34,7 @@ SB3_DQN = {
     "target_update_interval": 250,
     "train_freq": 4,
     "gradient_steps": -1,
-    "exploration_fraction": 0.012,
+    "exploration_fraction": 12_000 / MOST_STEPS,
     "exploration_final_eps": 0.1,
     "policy_kwargs": {"net_arch": [256, 256]},
 }
@@ -82,7 +82,7 @@ def sb3(algorithm: str, workers: int, seed: int, stopwatch: Stopwatch) -> None:
         inputs = envs.normalize_obs(seen) if algorithm == "ppo" else seen
         return model.predict(inputs, deterministic=True)[0]
 
-    model.learn(10 * ZOO_STEPS, callback=lambda *_: stopwatch.goes_on(model.num_timesteps, greedy))
+    model.learn(MOST_STEPS, callback=lambda *_: stopwatch.goes_on(model.num_timesteps, greedy))
     envs.close()
 
 
