@@ -32,7 +32,7 @@ TASKS = {
     "Taxi": Task("--env.id Taxi-v4", 1, seeds=3, scorings=("--episodes 1000",)),
     "LunarLander": Task("--env.id LunarLander-v3", 3, seeds=3),
     "Breakout": Task(f"{MINATAR}Breakout-v1", 2),
-    "Asterix": Task(f"{MINATAR}Asterix-v1", 10),
+    "Asterix": Task(f"{MINATAR}Asterix-v1", 5),
     "SpaceInvaders": Task(f"{MINATAR}SpaceInvaders-v1", 2),
     "Freeway": Task(f"{MINATAR}Freeway-v1", 2, scorings=("--episodes 20",)),
     "Seaquest": Task(f"{MINATAR}Seaquest-v1", 10),
