@@ -29,27 +29,34 @@ class InputScaler(nn.Module):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self._spec, self._counts = spec, feature_counts(spec)
+        self._spec, features = spec, sum(feature_counts(spec))
         dtype = torch.float64 if spec.dtype == "float64" else torch.float32
         # A feature that has never varied has the scale 0, so the network ignores it until it does.
         for name in ("center", "scale"):
-            self.register_buffer(name, torch.zeros(sum(self._counts), 1, dtype=dtype))
+            self.register_buffer(name, torch.zeros(features, 1, dtype=dtype))
 
     def forward(self, stacks: Tensor) -> list[Tensor]:
         """Returns each grid as (batch, height, width, channels x stack), and then the values."""
-        parts, start = [], 0
+        scaled, start, first = [], 0, 0
         for grid in self._spec.grids:
-            parts.append(stacks[:, start : start + grid.size].unflatten(1, grid.shape))
-            start += grid.size
-        parts.append(stacks[:, self._spec.value_slice])
-        scaled, start = [], 0
-        for part, count in zip(parts, self._counts, strict=True):
-            if count:
-                center, scale = (each[start : start + count] for each in (self.center, self.scale))
-                part = (part - center).mul_(scale).clamp_(-LIMIT, LIMIT).float()
-                scaled.append(part.flatten(3) if part.ndim == 5 else part)
-            start += count
+            (height, width, channels), stack = grid.shape, stacks.shape[-1]
+            # Whole rows vectorise. Broadcasting over a few channels would be several times slower.
+            rows = stacks[:, start : start + grid.size].unflatten(1, (height, -1)).flatten(2)
+            center, scale = (
+                each[first : first + channels].expand(width, -1, stack).flatten()
+                for each in (self.center, self.scale)
+            )
+            scaled.append(_scale(rows, center, scale).unflatten(2, (width, -1)))
+            start, first = start + grid.size, first + channels
+        if first < len(self.center):
+            values = stacks[:, self._spec.value_slice]
+            scaled.append(_scale(values, self.center[first:], self.scale[first:]))
         return scaled
+
+
+def _scale(values: Tensor, center: Tensor, scale: Tensor) -> Tensor:
+    floats = values.to(center.dtype, copy=True)
+    return floats.sub_(center).mul_(scale).clamp_(-LIMIT, LIMIT).float()
 
 
 class FrameStatistics:
