@@ -230,6 +230,8 @@ class LearnerConfig(Section):
     """The number of decisions whose rewards are summed before bootstrapping."""
     stop_at_random: bool = False
     """End an n-step window before a random action, so that exploring does not bias the target."""
+    action_gap: Real = Field(default=0, ge=0, lt=1)
+    """Lower each DQN or double DQN target by this share of its action's gap to the best one."""
     loss: Annotated[str, built_in_or_own("huber", "squared", "logistic")] = "logistic"
     """The loss and head. Logistic learns the odds of surviving; -1 must be the only reward."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"

@@ -45,12 +45,12 @@ class QNetwork(nn.Module):
         return self.head(features)
 
     def q_values(self, stacks: Tensor) -> Tensor:
-        return self._masked(self.head.q_values(self(stacks)), stacks)
+        return self.masked(self.head.q_values(self(stacks)), stacks)
 
     def preferences(self, stacks: Tensor) -> Tensor:
-        return self._masked(self.head.preferences(self(stacks)), stacks)
+        return self.masked(self.head.preferences(self(stacks)), stacks)
 
-    def _masked(self, values: Tensor, stacks: Tensor) -> Tensor:
+    def masked(self, values: Tensor, stacks: Tensor) -> Tensor:
         if not self._mask_size:
             return values
         return torch.where(stacks[:, -self._mask_size :, -1] > 0, values, MASKED)

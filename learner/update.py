@@ -51,6 +51,9 @@ class QLearning:
         self._parameters = list(network.parameters())
         self._random_policy = torch.tensor(spec.random_policy, device=self._parameters[0].device)
         self._head = network.head
+        # Other targets value the worse actions too, and a lowered risk would be no probability.
+        is_greedy = config.target in ("dqn", "double-dqn")
+        self._action_gap = config.action_gap if is_greedy and not self._head.q_is_risk else 0
         self.online = network
         self.target = copy.deepcopy(network).requires_grad_(False)
         self.optimizer = OPTIMIZERS[config.optimizer](self._parameters, lr=config.lr)
@@ -68,7 +71,10 @@ class QLearning:
 
     def update(self, batch: Batch) -> Result:
         targets = self.target_values(batch)
-        outputs = pick(self.online(batch.observation), batch.action)
+        all_outputs = self.online(batch.observation)
+        outputs = pick(all_outputs, batch.action)
+        if self._action_gap:
+            targets = targets - self._action_gap * self._gaps(all_outputs, batch)
         losses = self._head.loss(outputs, targets)
         if losses.shape != targets.shape:  # broadcasting would hide the mistake
             raise InputError(
@@ -85,6 +91,12 @@ class QLearning:
 
         q = self._head.q_values(outputs.detach())
         return Result(loss.detach(), q, self._head.td_errors(q, targets))
+
+    @torch.no_grad()
+    def _gaps(self, outputs: Tensor, batch: Batch) -> Tensor:
+        """Returns how far each sample's action is valued below the best one."""
+        q = self.online.masked(self._head.q_values(outputs), batch.observation)
+        return q.amax(dim=1) - pick(q, batch.action)
 
     def set_lr(self, lr: float) -> None:
         (group,) = self.optimizer.param_groups

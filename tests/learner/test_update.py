@@ -20,7 +20,7 @@ SPEC = Spec((1,), "float32", (0.75, 0.25))
 class Table(nn.Module):
     """A network that looks its outputs up by state."""
 
-    q_values, preferences, _masked = QNetwork.q_values, QNetwork.preferences, QNetwork._masked
+    q_values, preferences, masked = QNetwork.q_values, QNetwork.preferences, QNetwork.masked
     _mask_size = 0
 
     def __init__(self, rows, loss):
@@ -60,6 +60,15 @@ def test_targets(target, online_next, value):
         1 + 0.5 * value
     )
     assert learning.target_values(batch(learning, -1.0, 0.0)).item() == -1
+
+
+@pytest.mark.parametrize(
+    ("target", "values", "expected"),
+    [("dqn", [5.0, 1.0], 3 - 0.5 * 4), ("dqn", [0.0, 1.0], 3), ("sarsa", [5.0, 1.0], 3)],
+)
+def test_advantage_learning_lowers_the_target_of_a_worse_action(target, values, expected):
+    learning = rule([values, [0.0, 0.0]], target=target, action_gap=0.5)
+    assert learning.update(batch(learning, 3.0, 0.0)).errors.item() == expected - values[1]
 
 
 @pytest.mark.parametrize(
