@@ -169,6 +169,11 @@ class Task(ABC):
         """The memory that one environment takes, or 0 if it is negligible."""
         return 0
 
+    @property
+    def waits(self) -> bool:
+        """Whether a step mostly waits, so that many actors can share a core."""
+        return False
+
     # Playing frame by frame, as a loaded agent does.
 
     @abstractmethod

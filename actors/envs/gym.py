@@ -24,7 +24,7 @@ from common.spec import Part, Spec
 
 LEAST_PICTURE_SIDE = 25  # A smaller grid is a board, which shows all there is in one frame.
 LARGEST_PRECISE_VALUE = 1e4  # Beyond this, float32 cannot tell thousandths apart.
-WAITING_COPIES = 32
+WAITING_COPIES = 64
 PROCESS_BYTES = 20 * 2**20
 PICTURE_SETTINGS = {
     "actor.games": 16,
@@ -117,6 +117,10 @@ class GymTask(Task):
     def env_bytes(self) -> int:
         return PROCESS_BYTES if self._isolation() == "processes" else 0
 
+    @property
+    def waits(self) -> bool:
+        return probe(self.config).waits
+
     def _isolation(self) -> str:
         return probe(self.config).isolation if self.isolation == "auto" else self.isolation
 
@@ -188,6 +192,8 @@ def _for_speed(found: Probe, given: Layer) -> Layer:
     apart = (found.isolation if isolation == "auto" else isolation) != "none"
     overlaps = apart and found.waits
     chosen: Layer = {"actor.games": 8, "evaluator.games": 8} if apart else {}
+    if overlaps:  # More actors bring new steps cheaply, so fewer need to be repeated.
+        chosen["replay.ratio"] = 4
     steps_per_second = (WAITING_COPIES if overlaps else 1) / found.step_seconds
     # Few, wide classes keep the choice the same from one start to the next.
     for slowest, changes in SLOW_SETTINGS.items():

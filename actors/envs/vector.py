@@ -9,8 +9,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
+from queue import SimpleQueue
 from typing import Any
 
 import gymnasium
@@ -154,6 +155,26 @@ class GymVectorEnv:
         return results
 
 
+class ThreadConnection:
+    """One end of a pipe between threads. A real pipe's pickling would cost more than most steps."""
+
+    def __init__(self, incoming: SimpleQueue[Any], outgoing: SimpleQueue[Any]) -> None:
+        self._incoming = incoming
+        self.send = outgoing.put
+
+    def recv(self) -> Any:
+        if (message := self._incoming.get()) is EOFError:
+            self._incoming.put(EOFError)  # It stays closed.
+            raise EOFError
+        return message
+
+    def close(self) -> None:
+        self.send(EOFError)
+
+
+Pipe = Connection | ThreadConnection
+
+
 class ThreadedVectorEnv(GymVectorEnv):
     """Steps all environments at once, so that the time that they spend waiting overlaps."""
 
@@ -166,25 +187,28 @@ class ThreadedVectorEnv(GymVectorEnv):
     def _start(self, make_runner: Callable[[], EnvRunner], seeds: Sequence[int]) -> None:
         self._pipes, self._workers = [], []
         for seed in seeds:
-            pipe, far_end = multiprocessing.Pipe()
+            pipe, worker = self._launch(make_runner, seed)
             self._pipes.append(pipe)
-            self._workers.append(self._launch(far_end, make_runner, seed))
+            self._workers.append(worker)
             self._receive(pipe)  # One at a time, since making them need not be thread-safe.
 
-    def _launch(self, pipe: Connection, make_runner: Callable[[], EnvRunner], seed: int) -> Any:
-        thread = threading.Thread(
-            target=_serve, args=(pipe, self._env_id, make_runner), daemon=True
-        )
+    def _launch(self, make_runner: Callable[[], EnvRunner], seed: int) -> tuple[Pipe, Any]:
+        requests: SimpleQueue[Any] = SimpleQueue()
+        answers: SimpleQueue[Any] = SimpleQueue()
+        arguments = ThreadConnection(requests, answers), self._env_id, make_runner
+        thread = threading.Thread(target=_serve, args=arguments, daemon=True)
         thread.start()
-        return thread
+        return ThreadConnection(answers, requests), thread
 
     def _run(self, method: str, arguments: dict[int, Any]) -> dict[int, Any]:
         for index, argument in arguments.items():
             with suppress(ConnectionError):  # Receiving will find out why.
                 self._pipes[index].send((method, argument))
-        return {index: self._receive(self._pipes[index]) for index in arguments}
+        # The last to start is likely the last to end, so waiting for it first saves wake-ups.
+        answers = {index: self._receive(self._pipes[index]) for index in reversed(arguments)}
+        return {index: answers[index] for index in arguments}
 
-    def _receive(self, pipe: Connection) -> Any:
+    def _receive(self, pipe: Pipe) -> Any:
         with self._call:
             try:
                 answer = pipe.recv()
@@ -198,21 +222,20 @@ class ThreadedVectorEnv(GymVectorEnv):
 class ProcessVectorEnv(ThreadedVectorEnv):
     """Gives each environment a process, so that none can disturb another."""
 
-    def _launch(self, pipe: Connection, make_runner: Callable[[], EnvRunner], seed: int) -> Any:
+    def _launch(self, make_runner: Callable[[], EnvRunner], seed: int) -> tuple[Pipe, Any]:
         context: Any = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
         # Each process would otherwise import these anew, which takes a second.
         main = getattr(sys.modules["__main__"].__spec__, "name", "").removesuffix(".__main__")
         context.set_forkserver_preload(["__main__", main or "__main__", "actors.envs.gym"])
         picklable = CloudpickleWrapper(make_runner)  # type: ignore[type-var]
-        arguments = pipe, self._env_id, picklable, seed
+        pipe, far_end = multiprocessing.Pipe()
+        arguments = far_end, self._env_id, picklable, seed
         process = context.Process(target=_serve_in_process, args=arguments)
-        with pipe:
+        with far_end:
             process.start()
         # At exit Python waits for its child processes, and these wait for their pipes to close.
-        multiprocessing.util.Finalize(
-            self, _end_process, (self._pipes[-1], process), exitpriority=0
-        )
-        return process
+        multiprocessing.util.Finalize(self, _end_process, (pipe, process), exitpriority=0)
+        return pipe, process
 
 
 def _end_process(pipe: Connection, process: Any) -> None:
@@ -221,9 +244,13 @@ def _end_process(pipe: Connection, process: Any) -> None:
     process.kill()
 
 
-def _serve(pipe: Connection, env_id: str, make_runner: Callable[[], EnvRunner]) -> None:
+def _serve(pipe: Pipe, env_id: str, make_runner: Callable[[], EnvRunner]) -> None:
     """Answers calls until the pipe closes. An error is sent back, and ends it."""
-    with pipe, suppress(ConnectionError):
+    if sys.platform == "linux":
+        # Waking up would otherwise interrupt the thread that holds the GIL, only to wait for it.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    with closing(pipe), suppress(ConnectionError):
         try:
             runner = make_runner()
             with runner.env:
@@ -234,7 +261,7 @@ def _serve(pipe: Connection, env_id: str, make_runner: Callable[[], EnvRunner]) 
             pipe.send(explain_failure(env_id, error))
 
 
-def _next_request(pipe: Connection) -> tuple[str, Any] | None:
+def _next_request(pipe: Pipe) -> tuple[str, Any] | None:
     with suppress(EOFError, ConnectionError):
         return pipe.recv()
     return None

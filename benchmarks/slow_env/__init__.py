@@ -1,15 +1,15 @@
-"""Registers benchmarks.slow_env:SlowAcrobot-v0, which waits in each step as for another program."""
+"""Registers benchmarks.slow_env:SlowMountainCar-v0, which waits in each step."""
 
 import time
 from typing import Any
 
 import gymnasium
 
-ENV_ID, FAST_ENV_ID = "benchmarks.slow_env:SlowAcrobot-v0", "Acrobot-v1"
+ENV_ID, FAST_ENV_ID = "benchmarks.slow_env:SlowMountainCar-v0", "MountainCar-v0"
 WAIT_SECONDS = 0.004
 
 
-class SlowAcrobot(gymnasium.Wrapper):
+class SlowMountainCar(gymnasium.Wrapper):
     metadata = {"render_modes": []}  # noqa: RUF012
 
     def __init__(self, *_: Any) -> None:
@@ -20,4 +20,4 @@ class SlowAcrobot(gymnasium.Wrapper):
         return self.env.step(action)
 
 
-gymnasium.register("SlowAcrobot-v0", SlowAcrobot)
+gymnasium.register("SlowMountainCar-v0", SlowMountainCar)

@@ -28,9 +28,9 @@ def run_peer(name: str, workers: int, seed: int) -> Result:
 # How to run each entry, and its numbers of workers. None leaves that to flapx.
 ENTRIES = {
     "flapx by default": (ours.run, [None]),
-    "flapx": (ours.run, [1, 2, 4, 8, 16]),
+    "flapx": (ours.run, [16, 8, 4, 2, 1]),
     "flapx on two nodes": (ours.run_on_two_nodes, [8]),
-} | {name: (partial(run_peer, name), [1, 4, 16]) for name in PEERS}
+} | {name: (partial(run_peer, name), [4, 16]) for name in PEERS}
 
 
 def medians(results: list[Result]) -> Result:

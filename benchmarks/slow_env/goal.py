@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.slow_env import FAST_ENV_ID
 
-GOAL = -100  # Gymnasium calls Acrobot solved at this mean reward.
-EPISODES, FIRST_SEED = 10, 10**6
-SNAPSHOT_SECONDS, STEADY_SECONDS, MOST_SECONDS = 1, 8, 150
+GOAL = -110  # Gymnasium calls MountainCar solved at this mean reward.
+EPISODES, FIRST_SEED = 20, 10**6
+SNAPSHOT_SECONDS, STEADY_SECONDS, MOST_SECONDS = 2, 10, 200
 
 
 class Result(TypedDict):

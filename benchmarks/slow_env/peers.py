@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks.slow_env import SlowAcrobot
+from benchmarks.slow_env import SlowMountainCar
 from benchmarks.slow_env.goal import (
     MOST_SECONDS,
     SNAPSHOT_SECONDS,
@@ -25,20 +25,20 @@ from benchmarks.slow_env.goal import (
 )
 
 MOST_STEPS = 1_000_000
-# The SB3 Zoo's settings for Acrobot-v1.
+# The SB3 Zoo's settings for MountainCar-v0.
 SB3_DQN = {
-    "learning_rate": 6.3e-4,
+    "learning_rate": 4e-3,
     "batch_size": 128,
-    "buffer_size": 50_000,
-    "learning_starts": 0,
-    "target_update_interval": 250,
-    "train_freq": 4,
-    "gradient_steps": -1,
-    "exploration_fraction": 12_000 / MOST_STEPS,
-    "exploration_final_eps": 0.1,
+    "buffer_size": 10_000,
+    "learning_starts": 1000,
+    "gamma": 0.98,
+    "target_update_interval": 600,
+    "train_freq": 16,
+    "exploration_fraction": 24_000 / MOST_STEPS,
+    "exploration_final_eps": 0.07,
     "policy_kwargs": {"net_arch": [256, 256]},
 }
-SB3_PPO = {"n_steps": 256, "gae_lambda": 0.94, "n_epochs": 4}
+SB3_PPO = {"n_steps": 16, "gae_lambda": 0.98, "n_epochs": 4}
 
 
 class Stopwatch:
@@ -71,12 +71,13 @@ def sb3(algorithm: str, workers: int, seed: int, stopwatch: Stopwatch) -> None:
 
     torch.set_num_threads(1)
     # Forked workers start at once. By default, each would import torch again.
-    envs: Any = SubprocVecEnv([SlowAcrobot] * workers, "fork")
+    envs: Any = SubprocVecEnv([SlowMountainCar] * workers, "fork")
     if algorithm == "ppo":
         envs = VecNormalize(envs)
         model: Any = PPO("MlpPolicy", envs, seed=seed, **SB3_PPO)
     else:
-        model = DQN("MlpPolicy", envs, seed=seed, **SB3_DQN)
+        # The Zoo has 8 for one environment. In proportion, the updates would hold the workers up.
+        model = DQN("MlpPolicy", envs, seed=seed, gradient_steps=8 + workers, **SB3_DQN)
 
     def greedy(seen: np.ndarray) -> np.ndarray:
         inputs = envs.normalize_obs(seen) if algorithm == "ppo" else seen
@@ -87,7 +88,7 @@ def sb3(algorithm: str, workers: int, seed: int, stopwatch: Stopwatch) -> None:
 
 
 def rllib_dqn(workers: int, seed: int, stopwatch: Stopwatch) -> None:
-    """Has the settings of RLlib's own example for CartPole, since it has none for Acrobot."""
+    """Has the settings of RLlib's own example for CartPole, since it has none for this task."""
     import torch
 
     from deploy.runtime.ray.local_head import local_ray
@@ -97,7 +98,7 @@ def rllib_dqn(workers: int, seed: int, stopwatch: Stopwatch) -> None:
 
         algorithm = (
             DQNConfig()
-            .environment(SlowAcrobot, disable_env_checking=True)
+            .environment(SlowMountainCar, disable_env_checking=True)
             .env_runners(num_env_runners=workers, num_cpus_per_env_runner=0)
             .training(lr=5e-4, n_step=(2, 5), epsilon=[(0, 1.0), (10_000, 0.02)])
             .rl_module(model_config={"fcnet_hiddens": [256], "head_fcnet_hiddens": [256]})

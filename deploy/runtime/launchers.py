@@ -24,6 +24,7 @@ from deploy.runtime.resources import (
 )
 
 CORES_BESIDE_A_GPU = 3  # These run the updates, batch preparation and the replay server.
+IDLE_CORES_FOR_AN_ACTOR = 0.4  # One more actor can use what is left, even if it wants more.
 
 
 class Launcher(Protocol):
@@ -81,7 +82,7 @@ class LocalLauncher:
         used, idle = self._load.cores_used_and_idle()
         idle = min(idle, self._machine.cores - used)
         # The learner's and replay's work grows with the actors', so each is charged its share.
-        return max(0, round(idle / max(used / actors, 0.01)))
+        return max(int(idle >= IDLE_CORES_FOR_AN_ACTOR), round(idle / max(used / actors, 0.01)))
 
     def control_stores(self, run: Folder) -> list[KeyValueStore]:
         return [run]

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from actors.agent import load_agent
+from actors.envs import task_for
 from actors.envs.probe import probe
 from common.config import EnvConfig
 from deploy import api
@@ -71,6 +72,7 @@ def test_a_masked_agent_does_not_play_blind(tmp_path):
 def test_copies_are_kept_apart_where_they_must_be(name, isolation):
     config = EnvConfig(id=f"tests.odd_envs:{name}-v0", observation="vector")
     assert probe(config).isolation == isolation
+    assert task_for(config).waits == name.startswith("Waiting")
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ class ReplayActor(ReplayService):
     def __init__(
         self, config: Config, spec: Spec, incarnation: int, counts: Counts, cores: int | None
     ) -> None:
-        """`cores` is given if all workers share one machine, and limits the spare credits."""
+        """`cores` is given if the actors compete for them, and limits the spare credits."""
         most_spare_credits = 2 * (MOST_ACTORS if cores is None else cores - 2)
         super().__init__(ReplayServer(config, spec, incarnation, counts), most_spare_credits)
         self._weights_changed = asyncio.Condition()

@@ -11,6 +11,7 @@ import ray
 from ray.actor import ActorHandle, ActorMethod
 from ray.exceptions import RayError, RayTaskError
 
+from actors.envs import task_for
 from common.config import Config
 from common.errors import FlapxError
 from common.spec import Spec
@@ -148,8 +149,9 @@ class RayRuntime:
             return RemoteWorkerActor.options(**options).remote(worker_spec)
         self._restoring = None
         incarnation = start_state.next_incarnation()
+        cores = None if task_for(config.env).waits else self._placement.cores
         return RemoteReplayActor.options(**options).remote(
-            config, spec, incarnation, start_state.counts, self._placement.cores
+            config, spec, incarnation, start_state.counts, cores
         )
 
     def _connect_once_restored(self) -> None:
