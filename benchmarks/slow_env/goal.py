@@ -10,7 +10,7 @@ from benchmarks.slow_env import FAST_ENV_ID
 
 GOAL = -110  # Gymnasium calls MountainCar solved at this mean reward.
 EPISODES, FIRST_SEED = 20, 10**6
-SNAPSHOT_SECONDS, STEADY_SECONDS, MOST_SECONDS = 2, 10, 200
+SNAPSHOT_SECONDS, STEADY_SECONDS, MOST_SECONDS = 2, 15, 200
 
 
 class Result(TypedDict):

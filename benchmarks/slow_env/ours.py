@@ -20,12 +20,8 @@ from tests.e2e.harness import ROOT, LiveRun, Watched, all_running, checkpoints, 
 FLAGS = ["--env.id", ENV_ID, "--checkpoint.seconds", SNAPSHOT_SECONDS, "--checkpoint.keep", 1000]
 # Each actor waits for one step at a time, as a peer's worker does, and the learner keeps up.
 ONE_STEP_AT_A_TIME = [
-    "--actor.isolation",
-    "none",
-    "--replay.ratio",
-    8,
-    "--actor.chunk-decisions",
-    32,
+    *("--actor.isolation", "none", "--actor.games", 16),
+    *("--actor.chunk-decisions", 32, "--replay.ratio", 4),
 ]
 DELAY_SECONDS = 0.005
 

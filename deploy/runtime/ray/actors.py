@@ -11,6 +11,7 @@ import ray
 from ray.actor import ActorHandle
 from ray.exceptions import RayError, RayTaskError
 
+from actors.envs import task_for
 from actors.envs.calls import EnvCall
 from common.config import MOST_ACTORS, Config
 from common.messages import Ack, Chunk, Counts, SampleReply, SampleRequest, Weights, WeightsId
@@ -101,8 +102,10 @@ class WorkerActor:
         use_threads(worker_spec.config.learner.cpus if self._id.role == "learner" else 1)
         flush_denormals(True)
         self._worker = worker_spec.build(self._proxy, self._proxy, self._calls)
-        if self._id.role != "learner":  # Doing this earlier would slow start-up on a busy machine.
-            lower_priority()
+        # An actor that waits in each step must be woken at once.
+        role, env = self._id.role, worker_spec.config.env
+        if role == "evaluator" or (role == "actor" and not task_for(env).waits):
+            lower_priority()  # Doing this earlier would slow start-up on a busy machine.
 
     def _work(self) -> None:
         now = time.monotonic()

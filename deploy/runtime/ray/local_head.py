@@ -16,6 +16,7 @@ from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
 from common import SOURCE_ROOT
+from common.config import MOST_ACTORS
 from common.errors import FlapxError, last_line
 from deploy.runtime.ray import HOME_VARIABLES, TRUE_HOME
 
@@ -38,6 +39,8 @@ def local_ray() -> Iterator[None]:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # The learner uses a GPU without reserving it.
         "RAY_worker_niceness": "0",  # Workers set their own: see deploy/runtime/process.py.
+        # Ray warns of 4 times this many workers, which is normal for environments that wait.
+        "RAY_worker_maximum_startup_concurrency": str(MOST_ACTORS),
         "RAY_ROTATION_MAX_BYTES": str(LOG_FILE_BYTES),
         "RAY_ROTATION_BACKUP_COUNT": "1",
         "RAY_AUTH_MODE": "token",
