@@ -1,4 +1,4 @@
-"""What the default settings reach beyond the race. About 65 minutes.
+"""What the default settings reach beyond the race. About 70 minutes.
 
     make tasks [ARGS="Taxi lidar"]
 

@@ -1,4 +1,4 @@
-"""What more actors bring in an environment that waits 4 ms a step. About 30 minutes, on Linux.
+"""What more actors bring in an environment that waits 4 ms a step. About 40 minutes, on Linux.
 
     make slow-env [ARGS="flapx 'SB3 PPO'"]
 

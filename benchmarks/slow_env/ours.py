@@ -15,7 +15,7 @@ from benchmarks.slow_env.goal import (
     reaches_goal,
 )
 from tests.e2e.clusters import Cluster, Job
-from tests.e2e.harness import ROOT, LiveRun, Watched, all_running, checkpoints, manifest
+from tests.e2e.harness import ROOT, LiveRun, Watched, all_running, checkpoints, manifest, workers
 
 FLAGS = ["--env.id", ENV_ID, "--checkpoint.seconds", SNAPSHOT_SECONDS, "--checkpoint.keep", 1000]
 # Each actor waits for one step at a time, as a peer's worker does, and the learner keeps up.
@@ -44,10 +44,11 @@ def run_on_two_nodes(actors: int, seed: int) -> Result:
         delayed_hosts(DELAY_SECONDS) as (near, far),
         Cluster(1, ADDRESSES[0], near, PYTHONPATH=str(ROOT)) as cluster,
     ):
-        cluster.add_node("--num-cpus", 0, "--node-ip-address", ADDRESSES[1], prefix=far)
+        node = cluster.add_node("--num-cpus", 0, "--node-ip-address", ADDRESSES[1], prefix=far)
         launched = time.time()
         job = Job(cluster, cluster.home / "run", *flags)
         result = _watch(job, job.run_dir, launched, settle=0)
+        assert all(map(node.holds, workers(job.until(all_running), "actor")))
         job.stop()
         return result
 
