@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from benchmarks.commands import flapx, train
 from benchmarks.results import remembered
 
+FIRST_SEED = 101  # The presets were tuned on lower seeds.
 MINATAR = "--env.id benchmarks.minatar:MinAtar/"
 
 
@@ -25,7 +26,7 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "CartPole": Task("--env.id CartPole-v1", 1, seeds=3),
+    "CartPole": Task("--env.id CartPole-v1", 2, seeds=3),
     "Acrobot": Task("--env.id Acrobot-v1", 3, seeds=3),
     "MountainCar": Task("--env.id MountainCar-v0", 1, seeds=3),
     "FrozenLake": Task("--env.id FrozenLake-v1", 0.5, seeds=3, scorings=("--episodes 1000",)),
@@ -61,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", choices=TASKS)
     for name in parser.parse_args().tasks or TASKS:
-        for seed in range(1, 1 + TASKS[name].seeds):
+        for seed in range(FIRST_SEED, FIRST_SEED + TASKS[name].seeds):
             result = remembered(f"tasks-{name}-{seed}", partial(measure, TASKS[name], seed))
             scores = [{key: each[key] for key in SHOWN if key in each} for each in result["scores"]]
             work = f"{result['frames']:,} frames, {result['updates']:,} updates"

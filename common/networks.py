@@ -1,6 +1,7 @@
 """The Q-networks: a torso that suits the observation, and a head on top of it."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil, prod
 from typing import Any
 
@@ -223,9 +224,11 @@ def grid_cnn(spec: Spec, channels: int, width: int) -> tuple[nn.Module, int]:
     return nn.Sequential(*layers, FlattenMaps(), *dense), width
 
 
-def mlp(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
+def mlp(spec: Spec, stack: int, width: int, smooth: bool = False) -> tuple[nn.Module, int]:
+    """A smooth activation fits the values of continuous states more closely than ReLU does."""
+    activation = nn.SiLU if smooth else partial(nn.ReLU, inplace=True)
     first = nn.Linear(prod(spec.shape) * stack, width)
-    layers = [first, nn.ReLU(inplace=True), nn.Linear(width, width), nn.ReLU(inplace=True)]
+    layers = [first, activation(), nn.Linear(width, width), activation()]
     return nn.Sequential(Standardize(spec), *layers), width
 
 
@@ -235,4 +238,5 @@ TORSOS: dict[str, MakeTorso] = {
     "band-cnn": band_cnn,
     "grid-cnn": grid_cnn,
     "mlp": mlp,
+    "silu-mlp": partial(mlp, smooth=True),
 }
