@@ -14,24 +14,24 @@ from typing import Any, NamedTuple
 from benchmarks.commands import flapx, train
 from benchmarks.results import remembered
 
-FIRST_SEED = 101  # The presets were tuned on lower seeds.
+THREE_SEEDS = 101, 102, 103  # The presets were tuned on other seeds.
 MINATAR = "--env.id benchmarks.minatar:MinAtar/"
 
 
 class Task(NamedTuple):
     flags: str
     minutes: float
-    seeds: int = 1
+    seeds: tuple[int, ...] = (1,)
     scorings: tuple[str, ...] = ("--episodes 100",)
 
 
 TASKS = {
-    "CartPole": Task("--env.id CartPole-v1", 2, seeds=3),
-    "Acrobot": Task("--env.id Acrobot-v1", 3, seeds=3),
-    "MountainCar": Task("--env.id MountainCar-v0", 1, seeds=3),
-    "FrozenLake": Task("--env.id FrozenLake-v1", 0.5, seeds=3, scorings=("--episodes 1000",)),
-    "Taxi": Task("--env.id Taxi-v4", 1, seeds=3, scorings=("--episodes 1000",)),
-    "LunarLander": Task("--env.id LunarLander-v3", 3, seeds=3),
+    "CartPole": Task("--env.id CartPole-v1", 2, THREE_SEEDS),
+    "Acrobot": Task("--env.id Acrobot-v1", 3, THREE_SEEDS),
+    "MountainCar": Task("--env.id MountainCar-v0", 1, THREE_SEEDS),
+    "FrozenLake": Task("--env.id FrozenLake-v1", 0.5, THREE_SEEDS, scorings=("--episodes 1000",)),
+    "Taxi": Task("--env.id Taxi-v4", 1, THREE_SEEDS, scorings=("--episodes 1000",)),
+    "LunarLander": Task("--env.id LunarLander-v3", 3, THREE_SEEDS),
     "Breakout": Task(f"{MINATAR}Breakout-v1", 2),
     "Asterix": Task(f"{MINATAR}Asterix-v1", 5),
     "SpaceInvaders": Task(f"{MINATAR}SpaceInvaders-v1", 2),
@@ -62,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", choices=TASKS)
     for name in parser.parse_args().tasks or TASKS:
-        for seed in range(FIRST_SEED, FIRST_SEED + TASKS[name].seeds):
+        for seed in TASKS[name].seeds:
             result = remembered(f"tasks-{name}-{seed}", partial(measure, TASKS[name], seed))
             scores = [{key: each[key] for key in SHOWN if key in each} for each in result["scores"]]
             work = f"{result['frames']:,} frames, {result['updates']:,} updates"

@@ -143,13 +143,15 @@ class MeanReward(Metric):
         return max(0, self.squares - self.total * self.value) / (self.episodes - 1) / self.episodes
 
     def is_worse_than(self, other: Self, level: float = 0.05) -> bool:
-        """Runs Welch's one-sided t-test. With no variance, the lower mean counts as worse."""
+        """Runs Welch's one-sided t-test. A lower mean is worse than a result that never varied.
+
+        The test would let an agent that fails now and then replace one that never did.
+        """
         from scipy.special import stdtr
 
-        if min(self.episodes, other.episodes) < 2:
+        if min(self.episodes, other.episodes) < 2 or not other.variance_of_mean:
             return self.value < other.value
-        if not (variance := self.variance_of_mean + other.variance_of_mean):
-            return self.value < other.value
+        variance = self.variance_of_mean + other.variance_of_mean
         degrees_of_freedom = 1 / sum(
             (each.variance_of_mean / variance) ** 2 / (each.episodes - 1) for each in (self, other)
         )

@@ -98,6 +98,12 @@ def test_worse_means_unlikely_by_chance():
     assert PipesPerDeath(0, 30).is_worse_than(PipesPerDeath(100, 30))
 
 
+def test_an_agent_that_fails_once_is_worse_than_one_that_never_varies():
+    flawless, flawed = (MeanReward.of(np.array([500] * 31 + [last])) for last in (500, 200))
+    assert flawed.is_worse_than(flawless)
+    assert not flawless.is_worse_than(flawed) and not flawless.is_worse_than(flawless)
+
+
 def test_training_selection_and_scoring_never_share_a_seed():
     training = {s for start in range(20) for s in game_seeds(0, Purpose.TRAINING, start, 100)}
     selection = game_seeds(0, Purpose.SELECTION, 0, 100)
