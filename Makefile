@@ -11,7 +11,7 @@ train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 faults: $(INSTALLED)
 	$(BIN)/python -m pytest tests/faults tests/e2e/test_cluster.py --long --capture no $(ARGS)

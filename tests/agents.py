@@ -88,9 +88,9 @@ def save_pilot(directory, **changes):
 
 
 def save_fickle(directory, config, stacks):
-    """It is untrained, but prefers its last action on a third of these stacks."""
+    """It is untrained, but prefers its last action on a third of the distinct stacks."""
     network = untrained(config)
     outputs = network(torch.from_numpy(stacks)).numpy()
     leads = outputs[:, -1] - outputs[:, :-1].max(1)
-    network.head.bias[-1] -= float(np.quantile(leads, 2 / 3)) + 1e-5
+    network.head.bias[-1] -= float(np.quantile(np.unique(leads), 2 / 3)) + 1e-5
     return save(directory, config, network)

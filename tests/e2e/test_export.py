@@ -39,8 +39,9 @@ CASES = {
     "CartPole": {"preset": "vector", "env__id": "CartPole-v1", "env__frame_skip": 2, **PLAIN},
     "image": {"preset": "image", "env__id": "tests.agents:Noise-v0", "env__size": "14,12"},
 } | {
-    name: {"env__id": f"tests.odd_envs:{name}-v0"}
-    for name in ("Mixed", "Words", "TwoHands", "Masked", "Planes")
+    name: {"preset": preset, "env__id": f"tests.odd_envs:{name}-v0"}
+    for preset, names in {"grid": "Mixed Planes", "vector": "Words TwoHands Masked"}.items()
+    for name in names.split()
 }
 
 
@@ -62,7 +63,7 @@ def first_episode(run):
 
 def assert_plays_as_the_checkpoint(run, folder, monkeypatch):
     stacks, q_values, actions = first_episode(run)
-    assert len(set(actions)) > 1
+    assert len(np.unique(actions, axis=0)) > 1
     fed, stepped = [], []
     run_session, step = onnxruntime.InferenceSession.run, gymnasium.wrappers.OrderEnforcing.step
     monkeypatch.chdir(folder)
@@ -77,7 +78,7 @@ def assert_plays_as_the_checkpoint(run, folder, monkeypatch):
         lambda self, action: stepped.append(action) or step(self, action),
     )
     exec(MANUAL_LOOP, loop := {})
-    assert stepped == actions and np.array_equal(fed, stacks)
+    assert np.array_equal(stepped, actions) and np.array_equal(fed, stacks)
     in_one_batch, _ = run_session(loop["session"], None, {"stacks": stacks})
     assert in_one_batch == pytest.approx(q_values, rel=1e-4, abs=1e-6)
     return loop["meta"]

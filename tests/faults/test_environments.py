@@ -62,7 +62,7 @@ def test_a_last_evaluation_that_hangs_comes_after_the_checkpoint(tmp_path, monke
     assert saved_updates(tmp_path) > 0
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_on_ray_an_error_in_the_last_evaluation_is_told_and_home_is_the_user_s(tmp_path):
     (tmp_path / "level.txt").touch()
     variables = {"RUN": str(tmp_path / "run"), "HOME": str(tmp_path)}
@@ -73,7 +73,7 @@ def test_on_ray_an_error_in_the_last_evaluation_is_told_and_home_is_the_user_s(t
     assert saved_updates(run.directory) > 0
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_on_ray_an_environment_that_hangs_ends_the_run_and_spends_no_minutes(tmp_path):
     arguments = flags("Hanging", "--actor.hang-seconds", 1, "--evaluator.share", 0)
     with LiveRun(tmp_path / "run", *arguments) as run:

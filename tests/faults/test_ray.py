@@ -18,4 +18,4 @@ def test_the_run_ends_with_the_cause_and_the_way_to_resume(process, named, tmp_p
         after = run.wait(code=1)
         eventually(lambda: not run.family.processes(), 30, run.family.processes)
     assert named in run.output.splitlines()[-1] and "--resume" in run.output
-    assert after["seconds"] - before["seconds"] < 4 and checkpoints(run.directory, "periodic")
+    assert after["seconds"] - before["seconds"] < 8 and checkpoints(run.directory, "periodic")

@@ -78,7 +78,7 @@ def test_freezing_the_whole_run_restarts_nothing_and_spends_no_minutes(run, long
     assert after["workers"] == before["workers"] == run.learning()["workers"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_worker_that_always_crashes_ends_the_run_with_its_error(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['actors.adder'] = None")
     with LiveRun(tmp_path / "run", *SMALL, "--actors", 1, PYTHONPATH=str(tmp_path)) as run:

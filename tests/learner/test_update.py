@@ -113,6 +113,7 @@ def test_a_head_with_several_outputs_for_each_action_learns_the_q_values(dueling
         env__scale_by="bounds",
         env__action_mask=False,
         learner__lr=0.01,
+        learner__action_gap=0,
         **own,
     )
     torch.manual_seed(0)
