@@ -28,8 +28,8 @@ class Task(NamedTuple):
 TASKS = {
     "CartPole": Task("--env.id CartPole-v1", 2, THREE_SEEDS),
     "Acrobot": Task("--env.id Acrobot-v1", 3, THREE_SEEDS),
-    "MountainCar": Task("--env.id MountainCar-v0", 3, THREE_SEEDS),
-    "FrozenLake": Task("--env.id FrozenLake-v1", 1.5, THREE_SEEDS, scorings=("--episodes 1000",)),
+    "MountainCar": Task("--env.id MountainCar-v0", 2.5, THREE_SEEDS),
+    "FrozenLake": Task("--env.id FrozenLake-v1", 1, THREE_SEEDS, scorings=("--episodes 1000",)),
     "Taxi": Task("--env.id Taxi-v4", 1, THREE_SEEDS, scorings=("--episodes 1000",)),
     "LunarLander": Task("--env.id LunarLander-v3", 3, THREE_SEEDS),
     "Breakout": Task(f"{MINATAR}Breakout-v1", 2),
