@@ -22,6 +22,7 @@ def evaluate(capsys, *arguments):
 
 
 @pytest.mark.parametrize("command", EXAMPLES)
+@pytest.mark.slow
 def test_the_manual_s_examples_learn(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     assert main([*shlex.split(command), "--serial", "--run-dir", str(tmp_path)]) == 0

@@ -219,6 +219,7 @@ def test_checkpoints_can_come_ever_more_rarely(tmp_path):
     assert len(times) >= 2 and (times[1:] > 2 * times[:-1]).all()
 
 
+@pytest.mark.slow
 def test_a_debugger_steps_from_the_driver_into_the_update_and_the_run_goes_on(tmp_path):
     flags = ["--serial", "--preset", "dqn", "--frames", "20000", "--run-dir", tmp_path]
     orders = [

@@ -72,6 +72,7 @@ def rows(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_the_life_of_a_sweep(family, tmp_path, capsys):
     file, directory, output = tmp_path / "search.toml", tmp_path / "a sweep", tmp_path / "out"
     file.write_text(FILE)

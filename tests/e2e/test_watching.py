@@ -21,6 +21,8 @@ from tests.e2e.harness import (
     workers,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -93,7 +95,6 @@ def test_scaling_up_and_down_loses_nothing_and_adds_no_series(run):
     assert "resume it with --actors 3" in flapx("scale", run.directory, 3, code=2).stderr
 
 
-@pytest.mark.slow
 def test_the_count_survives_a_resume_and_a_dead_driver_shows(run):
     with LiveRun(run.directory, "--resume", "--replay.ratio", 50) as resumed:
         assert resumed.learning()["actors"] == 2

@@ -32,6 +32,7 @@ def kill_in_mid_write(run, pattern):
     raise AssertionError(f"never saw {pattern}")
 
 
+@pytest.mark.slow
 def test_a_run_resumes_after_kill_9_at_any_moment(tmp_path, long):
     rng, directory, saved = random.Random(0), tmp_path / "run", 0
     writes = ["checkpoints/*/.learner.pt*", "replay/.*.partial", "checkpoints/*/.manifest*"]

@@ -38,6 +38,7 @@ def test_under_serial_the_run_is_saved_and_the_cause_named(name, code, cause, tm
     assert saved_updates(tmp_path) > 0 and read_status(tmp_path)["state"] == "failed"
 
 
+@pytest.mark.slow
 def test_sigterm_stops_a_serial_run_that_hangs_in_a_step(tmp_path):
     with LiveRun(tmp_path / "run", "--serial", *flags("Hanging")) as run:
         run.until(lambda status: status["state"] != "starting")

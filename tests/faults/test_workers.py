@@ -9,6 +9,8 @@ import pytest
 from deploy.runtime.base import ROLES
 from tests.e2e.harness import SMALL, LiveRun, checkpoints, manifest, scrape, workers
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -59,14 +61,12 @@ def test_a_killed_worker_is_replaced(run, role, long):
 
 
 @pytest.mark.parametrize("role", ROLES)
-@pytest.mark.slow
 def test_a_hung_worker_is_replaced(run, role, long):
     if role in ("actor", "evaluator") and not long:
         pytest.skip("only with --long")
     strike(run, role, signal.SIGSTOP)
 
 
-@pytest.mark.slow
 def test_freezing_the_whole_run_restarts_nothing_and_spends_no_minutes(run, long):
     before = run.learning()
     run.family.signal(signal.SIGSTOP)
