@@ -14,7 +14,7 @@ test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 faults: $(INSTALLED)
-	$(BIN)/python -m pytest tests/faults tests/e2e/test_cluster.py --long --capture no $(ARGS)
+	$(BIN)/python -m pytest tests/faults tests/e2e/test_cluster.py tests/e2e/test_local.py --long --capture no $(ARGS)
 
 benchmark: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.race $(ARGS)

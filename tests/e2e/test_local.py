@@ -96,7 +96,7 @@ def test_ctrl_c_saves_and_leaves_nothing_behind(pixel_run):
     assert f"--run-dir '{pixel_run.directory}' --resume" in pixel_run.output
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_sigterm_to_the_group_saves_and_a_resume_goes_on(tmp_path):
     with LiveRun(tmp_path / "run", *SMALL) as run:
         run.until(lambda status: status["frames"] > 120_000)
@@ -125,7 +125,7 @@ def test_it_attempts_no_connection_beyond_loopback(tmp_path):
     assert [line for line in addressed if "htons(53)" in line] == []  # a lookup would travel on
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_killed_driver_takes_its_processes_with_it(tmp_path):
     with LiveRun(tmp_path / "run", *SMALL) as run:
         run.learning()
@@ -133,7 +133,7 @@ def test_a_killed_driver_takes_its_processes_with_it(tmp_path):
         eventually(lambda: not run.family.processes(), 30, run.family.processes)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_diverging_run_ends_with_one_line(tmp_path):
     flags = "--learner.optimizer sgd --learner.lr 1e30 --learner.loss squared"
     with LiveRun(tmp_path / "run", *SMALL, *flags.split()) as run:
