@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from benchmarks.commands import flapx, train
 from benchmarks.results import remembered
 
-THREE_SEEDS = 101, 102, 103  # The presets were tuned on other seeds.
+THREE_SEEDS = 201, 202, 203  # The presets were tuned on other seeds.
 MINATAR = "--env.id benchmarks.minatar:MinAtar/"
 
 
@@ -28,7 +28,7 @@ class Task(NamedTuple):
 TASKS = {
     "CartPole": Task("--env.id CartPole-v1", 2, THREE_SEEDS),
     "Acrobot": Task("--env.id Acrobot-v1", 3, THREE_SEEDS),
-    "MountainCar": Task("--env.id MountainCar-v0", 2.5, THREE_SEEDS),
+    "MountainCar": Task("--env.id MountainCar-v0", 2, THREE_SEEDS),
     "FrozenLake": Task("--env.id FrozenLake-v1", 1, THREE_SEEDS, scorings=("--episodes 1000",)),
     "Taxi": Task("--env.id Taxi-v4", 1, THREE_SEEDS, scorings=("--episodes 1000",)),
     "LunarLander": Task("--env.id LunarLander-v3", 3, THREE_SEEDS),

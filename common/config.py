@@ -208,7 +208,7 @@ class ReplayConfig(Section):
 
 class NetworkConfig(Section):
     kind: Annotated[
-        str, built_in_or_own("band-cnn", "small-cnn", "nature-cnn", "grid-cnn", "mlp", "silu-mlp")
+        str, built_in_or_own("band-cnn", "small-cnn", "nature-cnn", "grid-cnn", "mlp")
     ] = "small-cnn"
     """The network's torso, which is all the layers below the head."""
     width: Whole = Field(default=128, ge=1, le=4096)

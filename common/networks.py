@@ -1,7 +1,6 @@
 """The Q-networks: a torso that suits the observation, and a head on top of it."""
 
 from collections.abc import Callable
-from functools import partial
 from math import ceil, prod
 from typing import Any
 
@@ -224,11 +223,9 @@ def grid_cnn(spec: Spec, channels: int, width: int) -> tuple[nn.Module, int]:
     return nn.Sequential(*layers, FlattenMaps(), *dense), width
 
 
-def mlp(spec: Spec, stack: int, width: int, smooth: bool = False) -> tuple[nn.Module, int]:
-    """A smooth activation fits the values of continuous states more closely than ReLU does."""
-    activation = nn.SiLU if smooth else partial(nn.ReLU, inplace=True)
+def mlp(spec: Spec, stack: int, width: int) -> tuple[nn.Module, int]:
     first = nn.Linear(prod(spec.shape) * stack, width)
-    layers = [first, activation(), nn.Linear(width, width), activation()]
+    layers = [first, nn.ReLU(inplace=True), nn.Linear(width, width), nn.ReLU(inplace=True)]
     return nn.Sequential(Standardize(spec), *layers), width
 
 
@@ -238,5 +235,4 @@ TORSOS: dict[str, MakeTorso] = {
     "band-cnn": band_cnn,
     "grid-cnn": grid_cnn,
     "mlp": mlp,
-    "silu-mlp": partial(mlp, smooth=True),
 }

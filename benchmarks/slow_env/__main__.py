@@ -30,7 +30,7 @@ ENTRIES = {
     "flapx by default": (ours.run, [None]),
     "flapx": (ours.run, [16, 8, 4, 2, 1]),
     "flapx on two nodes": (ours.run_on_two_nodes, [8]),
-} | {name: (partial(run_peer, name), [16]) for name in PEERS}
+} | {name: (partial(run_peer, name), [4, 16]) for name in PEERS}
 
 
 def medians(results: list[Result]) -> Result:

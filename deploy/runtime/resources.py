@@ -27,7 +27,7 @@ PACKED_SHARE = {
     "float32": 1.0,
     "float64": 1.0,
 }  # A frame compresses to this share of its size.
-LIGHT_NETWORKS = ("band-cnn", "mlp", "silu-mlp")
+LIGHT_NETWORKS = ("band-cnn", "mlp")
 CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 FLOAT_BYTES = 4
 # The learner holds a gradient, plus three networks and two moments, tripled while it saves.
@@ -147,7 +147,6 @@ def network_size(config: Config, spec: Spec) -> tuple[int, int]:
     inputs, bands = pixels * config.env.stack, spec.shape[0] // BAND_ROWS * 16
     return {
         "mlp": ((inputs + width) * width, inputs + 2 * width),
-        "silu-mlp": ((inputs + width) * width, inputs + 4 * width),
         "band-cnn": ((bands + width) * width, inputs + 2 * bands + 4 * width),
         "small-cnn": (pixels // 2 * width, inputs + 2 * pixels + 3 * width),
         "grid-cnn": (4096 * width, 2 * inputs + 2 * pixels + 3 * width),

@@ -46,7 +46,7 @@ def test_a_dueling_head_adds_centred_advantages_to_the_value():
     assert dueling(STACKS).tolist() == [[4, 6]] * 5
 
 
-@pytest.mark.parametrize("kind", ["band-cnn", "small-cnn", "nature-cnn", "mlp", "silu-mlp"])
+@pytest.mark.parametrize("kind", ["band-cnn", "small-cnn", "nature-cnn", "mlp"])
 def test_bf16_is_close_to_fp32(kind):
     half = network(network__kind=kind, learner__precision="bf16")(STACKS)
     full = network(network__kind=kind)(STACKS)

@@ -23,7 +23,7 @@ def tiny(preset="state", **changes):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("kind", ["band-cnn", "small-cnn", "nature-cnn", "mlp", "silu-mlp"])
+@pytest.mark.parametrize("kind", ["band-cnn", "small-cnn", "nature-cnn", "mlp"])
 def test_every_layer_of_every_network_learns(kind, precision, device):
     changes = {"network__kind": kind, "learner__precision": precision, "learner__device": device}
     system = wire(tiny("pixels", env__size=40, **changes))
