@@ -1,8 +1,8 @@
-"""What more actors bring in an environment that waits 4 ms a step. About 40 minutes, on Linux.
+"""What more actors bring in an environment that waits 4 ms a step. About an hour, on Linux.
 
     make slow-env [ARGS="flapx 'SB3 PPO'"]
 
-The entry on two nodes needs root. Seeds after the first are run with --seeds.
+The entry on two nodes needs root.
 """
 
 import argparse
@@ -28,9 +28,10 @@ def run_peer(name: str, workers: int, seed: int) -> Result:
 # How to run each entry, and its numbers of workers. None leaves that to flapx.
 ENTRIES = {
     "flapx by default": (ours.run, [None]),
-    "flapx": (ours.run, [16, 8, 4, 2, 1]),
+    "flapx": (ours.run, [1, 2, 4, 8, 16]),
     "flapx on two nodes": (ours.run_on_two_nodes, [8]),
 } | {name: (partial(run_peer, name), [4, 16]) for name in PEERS}
+SEEDS = {None: [1, 2, 3], 16: [1, 2, 3]}  # These rows decide the race. The others have one seed.
 
 
 def medians(results: list[Result]) -> Result:
@@ -61,7 +62,6 @@ def plot(table: dict[str, dict[int | None, Result]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("entries", nargs="*", choices=ENTRIES)
-    parser.add_argument("--seeds", type=int, default=1)
     arguments = parser.parse_args()
     use_threads(1)
     table: dict[str, dict[int | None, Result]] = {}
@@ -70,7 +70,7 @@ def main() -> None:
         for count in counts:
             results = [
                 remembered(f"slow-env {name} {count} {seed}", partial(run, count, seed))
-                for seed in range(1, 1 + arguments.seeds)
+                for seed in SEEDS.get(count, [1])
             ]
             row = table.setdefault(name, {})[count] = medians(results)
             arrival = f"{row['arrival']:.0f}".replace("inf", f"over {MOST_SECONDS}")
