@@ -22,11 +22,8 @@ from common.spec import Spec
 MOST_DEFAULT_ACTORS = MOST_DEFAULT_THREADS = 4
 MOST_DEFAULT_ACTORS_FOR_A_GPU = 16
 WORKER_BYTES = 300 * 2**20  # This is the size of a process that has loaded torch.
-PACKED_SHARE = {
-    "uint8": 0.15,
-    "float32": 1.0,
-    "float64": 1.0,
-}  # A frame compresses to this share of its size.
+# A frame compresses to this share of its size.
+PACKED_SHARE = {"uint8": 0.15, "float32": 1.0, "float64": 1.0}
 LIGHT_NETWORKS = ("band-cnn", "mlp")
 CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 FLOAT_BYTES = 4
