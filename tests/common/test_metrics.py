@@ -90,6 +90,11 @@ def test_fewer_deaths_in_the_same_pipes_always_rank_higher(pipes):
     assert all(fewer > more for fewer, more in zip(ranks, ranks[1:], strict=False))  # noqa: RUF007
 
 
+def test_a_few_more_pipes_do_not_outrank_a_round_without_a_death():
+    assert PipesPerDeath(96_916, 1).rank < PipesPerDeath(96_882, 0).rank
+    assert PipesPerDeath(96_916, 1).rank > PipesPerDeath(1000, 0).rank
+
+
 def test_worse_means_unlikely_by_chance():
     flawless = PipesPerDeath(1000, 0)
     assert not PipesPerDeath(996, 4).is_worse_than(flawless)  # 1 in 16

@@ -66,8 +66,8 @@ class PipesPerDeath(Metric):
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """Ties in value go to the result with fewer deaths."""
-        return self.value, -self.deaths
+        """No deaths counts as half of one, since rounds differ by a few pipes in length."""
+        return self.pipes / (self.deaths or 0.5), -self.deaths
 
     @property
     def interval(self) -> Interval:
