@@ -5,7 +5,7 @@ UV := $(if $(shell command -v uv),uv,.uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults benchmark tasks slow-env supply lint install uv
+.PHONY: train test faults benchmark tasks slow-env screens supply lint install uv
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -25,6 +25,9 @@ tasks: $(INSTALLED)
 
 slow-env: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks.slow_env $(ARGS)
+
+screens: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks.screens $(ARGS)
 
 supply: .venv-peers/cpprb/installed
 	.venv-peers/bin/python -m benchmarks.supply $(ARGS)

@@ -51,7 +51,9 @@ class Agent:
 
         `info` is needed only if the environment gives its `action_mask` there.
         """
-        if not self._planned:
+        if self._planned:
+            self._preprocessor.skip(observation)
+        else:
             output = self._decide(observation, info or {})
             self._planned.extend(self.task.frame_actions(env_action(self.spec, output)))
         return self._planned.popleft()

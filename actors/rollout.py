@@ -37,6 +37,7 @@ class Rollout:
     ) -> None:
         self._reward_config = config.reward
         self._stop_at_random = config.learner.stop_at_random
+        self._stop_at_lost_life = config.learner.stop_at_lost_life
         self._envs = envs
         self._network = network
         self._explorer = explorer
@@ -83,6 +84,9 @@ class Rollout:
             pairs = zip(at_end, following, strict=True)
             following = Choice(*(np.where(result.truncated, *pair) for pair in pairs))
 
+        closes = result.terminated | result.truncated
+        if self._stop_at_lost_life:  # The game goes on, but learning treats it as over.
+            result = result._replace(terminated=result.terminated | result.lost_life)
         death_share = death_shares(self._reward_config, result)
         next_is_random = following.q < following.best_q
         self._adder.add(
@@ -93,9 +97,7 @@ class Rollout:
                 version=choice.version,
                 reward=training_rewards(self._reward_config, result, death_share),
                 survival=1 - death_share,
-                closes=result.terminated
-                | result.truncated
-                | (next_is_random & self._stop_at_random),
+                closes=closes | (next_is_random & self._stop_at_random),
                 next_observation=next_observation,
                 next_action=following.action,
                 next_value=following.best_q,

@@ -53,7 +53,14 @@ class CannedReplay:
         return reply
 
 
-def samples_per_second_alone(config: Config) -> float:
+def fitted(given: layers.Layer) -> Config:
+    """Returns the settings that a run on this machine would have."""
+    launcher, asked = LocalLauncher(), settings.from_preset(given)
+    asked = settings.from_preset(given, gpu=launcher.survey(asked).device_for(asked) == "cuda")
+    return launcher.fit(asked, env_spec(asked))
+
+
+def samples_per_second_alone(config: Config, seconds: float = SECONDS) -> float:
     use_threads(config.learner.threads)
     flush_denormals(True)
     with CallExecutor() as calls:
@@ -70,7 +77,7 @@ def samples_per_second_alone(config: Config) -> float:
 
         deliveries(2)
         samples, started = 0, time.perf_counter()
-        while (elapsed := time.perf_counter() - started) < SECONDS:
+        while (elapsed := time.perf_counter() - started) < seconds:
             samples += deliveries(1)
     return samples / elapsed
 
@@ -80,10 +87,7 @@ def main() -> None:
     parser.add_argument("--serial", action="store_true", help="Run end to end without Ray.")
     options.add_settings(parser)
     arguments = parser.parse_args()
-    given, launcher = layers.merge(WORK, options.given_settings(arguments)), LocalLauncher()
-    asked = settings.from_preset(given)
-    asked = settings.from_preset(given, gpu=launcher.survey(asked).device_for(asked) == "cuda")
-    config = launcher.fit(asked, env_spec(asked))
+    config = fitted(given := layers.merge(WORK, options.given_settings(arguments)))
     print(f"alone on {config.learner.device}: {samples_per_second_alone(config):,.0f} samples/s")
 
     with tempfile.TemporaryDirectory() as run:

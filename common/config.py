@@ -37,13 +37,13 @@ FLAPPY_ONLY = {
     "env": {
         *("backend", "action_rule", "crop", "frame_max", "subtract_background", "threshold"),
         *("pipe_gap", "bird_color", "pipe_color", "background", "score_limit"),
-        "closeness_penalty",
+        *("closeness_penalty", "any_look"),
     },
     "reward": {"pipe", "near_miss", "near_miss_pixels"},
     "explore": {"flap_chance"},
     "evaluator": {"deaths", "pipes"},
 }
-GYMNASIUM_ONLY = {"kwargs", "wrappers", "scale_by", "dtype", "action_mask"}
+GYMNASIUM_ONLY = {"kwargs", "wrappers", "scale_by", "dtype", "action_mask", "noops"}
 SCREEN_WIDTH, SCREEN_HEIGHT = 288, 512
 MOST_ACTORS = 4096
 FAR = 50  # distances from a pipe are capped at this many pixels
@@ -64,16 +64,18 @@ class EnvConfig(Section):
     """Wrappers to apply in order: a list of names, or of tables such as {NAME: {ARGUMENTS}}."""
     backend: Literal["auto", "simulator", "real"] = "auto"
     """Whether Flappy Bird trains on the simulator or the real game; auto is the simulator."""
-    observation: Literal["pixels", "state12", "state5", "lidar", "vector", "grid", "image"] = (
-        "pixels"
-    )
-    """Flappy Bird's screen, 12 values, 5 derived values or lidar; else vector, grid or image."""
+    observation: Literal[
+        "pixels", "state12", "state5", "lidar", "vector", "grid", "image", "atari"
+    ] = "pixels"
+    """Flappy Bird's screen, 12 values, 5 derived values or lidar; the rest are for other games."""
     scale_by: Literal["bounds", "seen"] = "bounds"
     """Scale a Gymnasium observation by its declared bounds, or by the values seen in training."""
     dtype: Literal["float32", "float64", "uint8"] = "float32"
     """The type that a vector or grid is stored in; by default the smallest that loses nothing."""
     action_mask: bool = False
     """Never choose an action that the environment's action_mask rules out."""
+    noops: Whole = Field(default=30, ge=0, le=1000)
+    """An Atari game starts with up to this many frames of doing nothing."""
     frame_skip: Whole = Field(default=3, ge=1, le=16)
     """The number of frames that each decision lasts."""
     action_rule: Literal["tap", "hold"] = "tap"
@@ -100,6 +102,8 @@ class EnvConfig(Section):
     """The colour of the pipes."""
     background: Literal["day", "night", "none"] = "day"
     """The picture behind the pipes."""
+    any_look: bool = False
+    """Train with every bird, pipe colour and background, and not only with those above."""
     score_limit: Count = 0
     """Truncate a training episode at this many pipes; 0 is off."""
     frame_limit: Count = 0
@@ -107,7 +111,7 @@ class EnvConfig(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.is_flappy == (self.observation in ("vector", "grid", "image")):
+        if self.is_flappy == (self.observation in ("vector", "grid", "image", "atari")):
             advice = "give an env.id" if self.is_flappy else "leave out the preset"
             raise ValueError(f"env.observation {self.observation} is not for {self.id!r}; {advice}")
         if self.is_flappy and (
@@ -123,6 +127,8 @@ class EnvConfig(Section):
         for name in ("frame_max", "threshold", "closeness_penalty"):
             if getattr(self, name) and self.observation != "pixels":
                 raise ValueError(f"env.{name} needs env.observation pixels")
+        if self.observation == "atari" and self.wrappers != "[]":
+            raise ValueError("env.wrappers is not for env.observation atari; leave out the preset")
         return self
 
     @property
@@ -230,14 +236,18 @@ class LearnerConfig(Section):
     """The number of decisions whose rewards are summed before bootstrapping."""
     stop_at_random: bool = False
     """End an n-step window before a random action, so that exploring does not bias the target."""
+    stop_at_lost_life: bool = False
+    """In Atari, learn as if the game ended with each life; it still goes on."""
     action_gap: Real = Field(default=0, ge=0, lt=1)
     """Lower each DQN or double DQN target by this share of its action's gap to the best one."""
-    loss: Annotated[str, built_in_or_own("huber", "squared", "logistic")] = "logistic"
+    loss: Annotated[str, built_in_or_own("huber", "squared", "logistic", "quantile")] = "logistic"
     """The loss and head. Logistic learns the odds of surviving; -1 must be the only reward."""
-    optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
-    """The optimiser. RMSprop has alpha 0.95 and eps 0.01, and its average is bias-corrected."""
+    optimizer: Literal["adam", "rmsprop", "sgd", "soap"] = "adam"
+    """The optimiser. SOAP learns the most from each picture; RMSprop has alpha 0.95, eps 0.01."""
     lr: Real = Field(default=1e-3, gt=0)
     """The learning rate at the start of a run."""
+    lr_warm_up: Count = 0
+    """The number of updates in which the learning rate first rises from 0."""
     lr_half_life: Count = 12_000
     """The number of updates in which the learning rate halves; 0 keeps it constant."""
     lr_floor: Fraction = 0.1
@@ -380,7 +390,8 @@ class Config(Section):
             ).items():
                 for name in names:
                     raise ValueError(f"{section}.{name} is only for Flappy Bird")
-        if self.network.kind in LEAST_SIDES and self.env.observation not in ("pixels", "image"):
+        is_gray = self.env.observation in ("pixels", "image", "atari")
+        if self.network.kind in LEAST_SIDES and not is_gray:
             raise ValueError(f"network.kind {self.network.kind} needs pixels or an image")
         if self.network.kind == "grid-cnn" and self.env.observation != "grid":
             raise ValueError("network.kind grid-cnn needs env.observation grid")
@@ -388,7 +399,7 @@ class Config(Section):
             self.env.observation == "grid" or self.env.action_mask or self.env.dtype != "float32"
         ):
             raise ValueError("a grid, an action mask or another env.dtype needs env.scale_by seen")
-        if self.env.scale_by == "seen" and self.env.observation == "image":
+        if self.env.scale_by == "seen" and is_gray:
             raise ValueError("env.scale_by seen needs env.observation vector or grid")
         if min(self.env.size) < (side := LEAST_SIDES.get(self.network.kind, 0)):
             raise ValueError(f"network.kind {self.network.kind} needs env.size {side} or more")

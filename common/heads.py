@@ -50,8 +50,12 @@ class Head(nn.Linear):
         """Returns numbers that rank the actions as the Q-values do."""
         return self.q_values(outputs)
 
+    def returns(self, outputs: Tensor) -> Tensor:
+        """What targets are made from: Q-values, or equally likely returns on a last axis."""
+        return self.q_values(outputs)
+
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """Returns each sample's loss, from its action's outputs and its target Q-value."""
+        """Returns each sample's loss, from its action's outputs and its target `returns`."""
         raise InputError(f"learner.loss: {type(self).__name__} needs a loss()")
 
     def td_errors(self, q_values: Tensor, targets: Tensor) -> Tensor:
@@ -91,8 +95,38 @@ class LogisticHead(Head):
         return functional.binary_cross_entropy_with_logits(-outputs, -targets, reduction="none")
 
 
+class QuantileHead(Head):
+    """QR-DQN (Dabney et al., 2018): each output is a quantile of the return's distribution."""
+
+    outputs_per_action = 16
+    levels: Tensor
+
+    def __init__(self, features: int, actions: int, dueling: bool) -> None:
+        super().__init__(features, actions, dueling)
+        count = self.outputs_per_action
+        self.register_buffer("levels", (torch.arange(count) + 0.5) / count, persistent=False)
+
+    def q_values(self, outputs: Tensor) -> Tensor:
+        return outputs.mean(-1)
+
+    def returns(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Pairs every target with every quantile, and weighs an error by the side that it is on."""
+        # A target rule of the user's own gives one number, which counts as a certain return.
+        quantiles, returns = torch.broadcast_tensors(
+            outputs.unsqueeze(1), targets.reshape(len(targets), -1, 1)
+        )
+        weights = torch.where(returns < quantiles, 1 - self.levels, self.levels)
+        return (
+            (weights * functional.huber_loss(quantiles, returns, reduction="none")).sum(2).mean(1)
+        )
+
+
 HEADS: dict[str, type[Head]] = {
     "huber": HuberHead,
     "squared": SquaredHead,
     "logistic": LogisticHead,
+    "quantile": QuantileHead,
 }

@@ -50,10 +50,14 @@ class QNetwork(nn.Module):
     def preferences(self, stacks: Tensor) -> Tensor:
         return self.masked(self.head.preferences(self(stacks)), stacks)
 
+    def returns(self, stacks: Tensor) -> Tensor:
+        return self.masked(self.head.returns(self(stacks)), stacks)
+
     def masked(self, values: Tensor, stacks: Tensor) -> Tensor:
         if not self._mask_size:
             return values
-        return torch.where(stacks[:, -self._mask_size :, -1] > 0, values, MASKED)
+        allowed = stacks[:, -self._mask_size :, -1] > 0
+        return torch.where(allowed if values.ndim == 2 else allowed.unsqueeze(2), values, MASKED)
 
     @torch.inference_mode()
     def predict(self, stacks: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from common.text import quote
 
 # These mirror pyproject.toml. Hints name them directly, since flapx itself is not on PyPI.
 REQUIREMENTS = {
+    "atari": ["ale-py>=0.12.1,<1"],
     "s3": ["s3fs>=2026.9"],
     "onnx": ["onnx>=1.24,<2", "onnxruntime>=1.32,<2", "onnxscript>=0.7,<1"],
     "sweep": ["ray[tune]>=2.61,<3"],

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from common.spec import Spec
 from learner.batches import BatchSource
 from learner.capture import captured
 from learner.device import finish_queued_work
+from learner.soap import Soap
 from learner.update import Batch, QLearning
 
+BASES_PACE = 4  # SOAP renews its bases every 32 updates at update 1,000, and every 100 at 10,000
 HUGE = 1e6  # inputs or rewards above this are named as the likely cause of divergence
 
 
@@ -66,7 +69,8 @@ class Learner:
     def lr(self) -> float:
         half_life = self._config.lr_half_life
         decay = 0.5 ** (self.updates / half_life) if half_life else 1.0
-        return self._config.lr * max(decay, self._config.lr_floor)
+        risen = min(1, self.updates / warm_up) if (warm_up := self._config.lr_warm_up) else 1
+        return self._config.lr * risen * max(decay, self._config.lr_floor)
 
     def step(self) -> bool:
         self._publisher.publish_if_due(self.updates, self._decisions)
@@ -107,8 +111,15 @@ class Learner:
         )
         self._require_finite(np.isfinite(loss).all(), batches)
         self._source.update_priorities(errors)
+        self._update_bases_if_due(len(batches))
         self._publisher.blend(len(results), self.updates)
         self._unreported.append((float(loss.mean()), float(q.mean())))
+
+    def _update_bases_if_due(self, new_updates: int) -> None:
+        """Gradients change ever more slowly, so SOAP's bases are renewed ever less often."""
+        before, now = (isqrt(BASES_PACE * n) for n in (self.updates - new_updates, self.updates))
+        if isinstance(self.rule.optimizer, Soap) and now > before:
+            self.rule.optimizer.update_bases()
 
     def _require_finite(self, loss_is_finite: object = True, batches: Sequence[Batch] = ()) -> None:
         """Stops diverged weights before they can reach an actor or a checkpoint."""

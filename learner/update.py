@@ -14,13 +14,15 @@ from common.config import LearnerConfig
 from common.errors import InputError
 from common.networks import QNetwork
 from common.spec import Spec
-from learner.targets import TARGETS, NextState, pick
+from learner.soap import Soap
+from learner.targets import TARGETS, NextState, mean_return, pick
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": partial(torch.optim.Adam, fused=True),
     # Adam without momentum is RMSprop once its bias correction fades, and it has a fused kernel.
     "rmsprop": partial(torch.optim.Adam, betas=(0.0, 0.95), eps=0.01, fused=True),
     "sgd": partial(torch.optim.SGD, fused=True),
+    "soap": Soap,
 }
 
 
@@ -31,7 +33,7 @@ class Batch(NamedTuple):
     discount: Tensor
     next_observation: Tensor
     next_q: Tensor
-    """The target network's Q-values of the next observation. `BatchBuilder` computes them ahead."""
+    """The target network's `returns` for the next observation, which are computed ahead."""
     next_action: Tensor
     importance: Tensor
 
@@ -61,22 +63,24 @@ class QLearning:
     @torch.no_grad()
     def target_values(self, batch: Batch) -> Tensor:
         after = NextState(
-            q=batch.next_q,
+            q=mean_return(batch.next_q, ndim=2),
             online_outputs=lambda: self.online.preferences(batch.next_observation),
             action=batch.next_action,
             random_policy=self._random_policy,
             epsilon=self._config.target_epsilon,
+            returns=batch.next_q,
         )
-        return batch.reward + batch.discount * self._value(after)
+        values = self._value(after)
+        return _like(batch.reward, values) + _like(batch.discount, values) * values
 
     def update(self, batch: Batch) -> Result:
         targets = self.target_values(batch)
         all_outputs = self.online(batch.observation)
         outputs = pick(all_outputs, batch.action)
         if self._action_gap:
-            targets = targets - self._action_gap * self._gaps(all_outputs, batch)
+            targets = targets - self._action_gap * _like(self._gaps(all_outputs, batch), targets)
         losses = self._head.loss(outputs, targets)
-        if losses.shape != targets.shape:  # broadcasting would hide the mistake
+        if losses.shape != batch.reward.shape:  # broadcasting would hide the mistake
             raise InputError(
                 f"learner.loss: {self._config.loss} must give one loss for each sample"
             )
@@ -90,7 +94,7 @@ class QLearning:
             weights.grad = None
 
         q = self._head.q_values(outputs.detach())
-        return Result(loss.detach(), q, self._head.td_errors(q, targets))
+        return Result(loss.detach(), q, self._head.td_errors(q, mean_return(targets, ndim=1)))
 
     @torch.no_grad()
     def _gaps(self, outputs: Tensor, batch: Batch) -> Tensor:
@@ -103,9 +107,14 @@ class QLearning:
         group["lr"] = group["lr"].fill_(lr) if isinstance(group["lr"], Tensor) else lr
 
     def next_q(self, next_observations: Tensor) -> Tensor:
-        return self.target.q_values(next_observations)
+        return self.target.returns(next_observations)
 
     @torch.no_grad()
     def sync_target(self) -> None:
         for frozen, latest in zip(self.target.parameters(), self._parameters, strict=True):
             frozen.copy_(latest)
+
+
+def _like(per_sample: Tensor, returns: Tensor) -> Tensor:
+    """Shapes one number per sample so that it applies to each of a distribution's returns."""
+    return per_sample if returns.ndim == 1 else per_sample.unsqueeze(1)

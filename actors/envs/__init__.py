@@ -12,6 +12,7 @@ TASKS = {
     FLAPPY_BIRD: "actors.envs.flappy.task:FlappyTask",
     "*": "actors.envs.gym:GymTask",
 }
+ATARI = "actors.envs.atari:AtariTask"
 
 
 def task_class(env_id: str) -> type[Task]:
@@ -20,7 +21,9 @@ def task_class(env_id: str) -> type[Task]:
 
 
 def task_for(config: EnvConfig, isolation: str = "auto") -> Task:
-    return task_class(config.id)(config, isolation)
+    # An Atari game can also be trained on as an ordinary environment, so its id does not decide.
+    kind = resolve_name(ATARI) if config.observation == "atari" else task_class(config.id)
+    return kind(config, isolation)
 
 
 def env_spec(config: Config) -> Spec:

@@ -35,6 +35,8 @@ class StepResult(NamedTuple):
     truncated: np.ndarray
     clearance: np.ndarray
     """How close the agent came to failing, in pixels; FAR if the task does not measure it."""
+    lost_life: np.ndarray | bool = False
+    """Whether a life was lost, in a game that has several."""
 
 
 class VectorEnv(Protocol):
@@ -53,11 +55,16 @@ class VectorEnv(Protocol):
     def close(self) -> None: ...
 
 
-class Preprocessor(Protocol):
+class Preprocessor(ABC):
     """Turns one environment's observations into the frames that the network sees."""
 
-    def reset(self) -> None: ...
+    def reset(self) -> None:  # noqa: B027
+        """Forgets the last episode."""
 
+    def skip(self, observation: Any, /) -> None:  # noqa: B027
+        """Is shown each observation that falls between two decisions."""
+
+    @abstractmethod
     def __call__(self, observation: Any, info: dict[str, Any], /) -> np.ndarray:
         """Raises WrongObservation if the observation is not of the kind that it takes."""
 
@@ -163,6 +170,10 @@ class Task(ABC):
     def make_training_envs(self, seeds: Sequence[int]) -> VectorEnv:
         """An actor's environments. It resets each as soon as it ends, which allows faster kinds."""
         return self.make_envs(seeds)
+
+    def make_evaluation_envs(self, seeds: Sequence[int]) -> VectorEnv:
+        """The environments in which the evaluator picks the best agent."""
+        return self.for_scoring().make_envs(seeds)
 
     @property
     def env_bytes(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from actors.envs.base import require_finite
+from actors.envs.base import Preprocessor, require_finite
 from actors.envs.spaces import is_bounded
 from common.errors import WrongObservation
 from common.spec import Spec
@@ -33,13 +33,10 @@ def default_size(sides: tuple[int, ...]) -> list[int]:
     return [min(side + (4 - side) % 8, LARGEST_DEFAULT_SIDE) for side in sides]
 
 
-class GrayPreprocessor:
+class GrayPreprocessor(Preprocessor):
     def __init__(self, spec: Spec, env_id: str) -> None:
         self._spec = spec
         self._env_id = env_id
-
-    def reset(self) -> None:
-        """Does nothing, since it keeps no state."""
 
     def __call__(self, observation: Any, info: dict[str, Any]) -> np.ndarray:
         import cv2

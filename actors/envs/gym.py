@@ -77,6 +77,9 @@ class GymTask(Task):
         }
         config = settings.from_preset({"preset": "vector"} | making).env
         found = probe(config)
+        # With wrappers, the user has chosen a treatment of their own.
+        if found.is_atari and config.wrappers == "[]":
+            return {"preset": "atari"}
         return _for_observations(found, config.id, given) | _for_speed(found, given)
 
     def spec(self, explore: ExploreConfig) -> Spec:

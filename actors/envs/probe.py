@@ -2,11 +2,13 @@
 
 import json
 import random
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from statistics import median
 from typing import Any, NamedTuple
@@ -25,20 +27,38 @@ from common.errors import EnvFailure, EnvHang, InputError, last_line
 from common.spec import Spec
 
 LONGEST_EPISODE = 10_000  # the frame limit for an environment that sets none
+ATARI_ID = re.compile("^ALE/|^ale_py:|NoFrameskip-v")
 TRIAL_STEPS, TRIAL_SECONDS = 48, 0.5
 LEAST_WAIT_SECONDS = 2e-4  # A shorter wait costs less than handing the step to a thread.
+
+
+def make_registered_env(env_id: str, options: dict[str, Any]) -> gymnasium.Env:
+    """Calls `gymnasium.make`, after importing the module that registers the id."""
+    if plugins.is_own(env_id) and not env_id.startswith("ale_py:"):
+        plugins.import_own(env_id, "env.id")
+    elif env_id not in gymnasium.registry and (ATARI_ID.search(env_id) or find_spec("ale_py")):
+        ale = plugins.require("ale_py", "atari")
+        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or it prints a banner
+    try:
+        return gymnasium.make(env_id, **options | {"disable_env_checker": True})
+    except Exception as error:
+        raise InputError(f"env.id: cannot make {env_id!r}: {last_line(error)}") from error
+
+
+def shows_atari_screen(env: gymnasium.Env) -> bool:
+    """False also for a game that shows its memory, or takes continuous actions."""
+    return (
+        type(env.unwrapped).__module__ == "ale_py.env"
+        and len(env.observation_space.shape or ()) >= 2
+        and isinstance(env.action_space, gymnasium.spaces.Discrete)
+    )
 
 
 def make_gym_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
     options = json.loads(config.kwargs) | ({"render_mode": "rgb_array"} if render else {})
     if config.frame_limit:
         options["max_episode_steps"] = config.frame_limit
-    if plugins.is_own(config.id):
-        plugins.import_own(config.id, "env.id")
-    try:
-        env = gymnasium.make(config.id, **options | {"disable_env_checker": True})
-    except Exception as error:
-        raise InputError(f"env.id: cannot make {config.id!r}: {last_line(error)}") from error
+    env = make_registered_env(config.id, options)
     if not (env.spec and env.spec.max_episode_steps):
         env = TimeLimit(env, LONGEST_EPISODE)
     for table in json.loads(config.wrappers):
@@ -65,6 +85,7 @@ class Probe:
     """Whether a step is mostly spent waiting, as for another program."""
     isolation: str
     """What its copies need, as a value of `actor.isolation`."""
+    is_atari: bool
 
 
 def probe(config: EnvConfig) -> Probe:
@@ -83,7 +104,8 @@ def _probe(config: EnvConfig) -> Probe:
         else:
             isolation = "threads" if waits else "none"
     largest = max(float(np.abs(frame).max()) for frame, *_ in alone.steps)
-    return Probe(*alone.spaces, alone.has_mask, largest, median(alone.seconds), waits, isolation)
+    seconds = median(alone.seconds)
+    return Probe(*alone.spaces, alone.has_mask, largest, seconds, waits, isolation, alone.is_atari)
 
 
 class Trial(NamedTuple):
@@ -96,6 +118,7 @@ class Trial(NamedTuple):
     waits: list[float]
     """The part of each step's time in which it did not compute."""
     used_global_generators: bool
+    is_atari: bool
 
 
 def _ignores_neighbours(config: EnvConfig, alone: Trial) -> bool:
@@ -132,7 +155,8 @@ def _play(config: EnvConfig, steps: int | None = None, with_neighbour: bool = Fa
                 with _global_generators_kept():
                     neighbour.step()
         used = _global_state() != untouched
-        return Trial(player.spaces, player.spec.masked, player.steps, seconds, waits, used)
+        masked = player.spec.masked
+        return Trial(player.spaces, masked, player.steps, seconds, waits, used, player.is_atari)
 
 
 class _Player:
@@ -148,6 +172,7 @@ class _Player:
         with self._call:
             self._env = env = make_gym_env(self._config)
         try:
+            self.is_atari = shows_atari_screen(env)
             self.spaces = env.observation_space, env.action_space
             actions = spaces.action_fields(env.action_space, env_id)
             parts = spaces.parts_of(env.observation_space, env_id, keep_grids=True)
@@ -174,7 +199,7 @@ class _Player:
         with self._call:
             row = self._runner.decide(int(self._rng.choice(np.flatnonzero(allowed))))
             self.steps.append(row)
-            _, _, _, _, terminated, truncated, _ = row
+            _, _, _, _, terminated, truncated, *_ = row
             if terminated or truncated:
                 self.steps.append((self._runner.reset(None),))
 

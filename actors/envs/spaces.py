@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 
+from actors.envs.base import Preprocessor
 from common.errors import InputError, WrongObservation
 from common.spec import CombinedActions, Part, Spec
 
@@ -138,7 +139,7 @@ def find_mask(observation: Any, info: dict[str, Any]) -> Any:
     return info.get("action_mask", in_observation)
 
 
-class GymPreprocessor:
+class GymPreprocessor(Preprocessor):
     """Puts the parts of an observation, and its action mask, into one flat frame."""
 
     def __init__(self, spec: Spec, env_id: str) -> None:
@@ -147,9 +148,6 @@ class GymPreprocessor:
         self._parts = spec.parts or (
             Part((), "values", spec.source_shape or spec.shape, spec.shape),
         )
-
-    def reset(self) -> None:
-        """Does nothing, since it keeps no state."""
 
     def __call__(self, observation: Any, info: dict[str, Any]) -> np.ndarray:
         frame, start = np.zeros(self._spec.shape, self._spec.dtype), 0

@@ -26,7 +26,7 @@ from common.errors import EnvFailure, InputError
 LARGEST_REWARD = 1e100  # a confidence interval needs the square, which must stay finite
 CLOSE_SECONDS = 5
 
-Row = tuple[np.ndarray, float, int, int, bool, bool, int]
+Row = tuple[np.ndarray, float, int, int, bool, bool, int, bool]
 """One environment's row of a StepResult."""
 
 
@@ -53,15 +53,21 @@ class EnvRunner:
 
     def decide(self, output: int) -> Row:
         total, frames, points, nearest = 0.0, 0, 0, FAR
-        for action in self._frame_actions(output):
+        actions, lives = self._frame_actions(output), self._lives()
+        for action in actions:
             observation, reward, terminated, truncated, info = self.env.step(action)
             scored, clearance = self._points_and_clearance(observation, info)
             total += reward if type(reward) is float else self._as_number(reward)
             frames, points, nearest = frames + 1, points + scored, min(nearest, clearance)
-            if terminated or truncated:
+            if terminated or truncated or frames == len(actions):
                 break
+            self._preprocessor.skip(observation)
         frame = self._observe(observation, info)
-        return frame, total, frames, points, bool(terminated), bool(truncated), nearest
+        lost_life = self._lives() < lives
+        return frame, total, frames, points, bool(terminated), bool(truncated), nearest, lost_life
+
+    def _lives(self) -> int:
+        return 0
 
     def _as_number(self, reward: Any) -> float:
         try:
@@ -131,7 +137,7 @@ class GymVectorEnv:
         in_order = (rows[index] for index in range(self._size))
         result = StepResult(*map(np.array, zip(*in_order, strict=True)))
         for index in np.flatnonzero(result.terminated | result.truncated).tolist():
-            self._ended[index] = rows[index][0], 0.0, 0, 0, False, False, FAR
+            self._ended[index] = rows[index][0], 0.0, 0, 0, False, False, FAR, False
         require_finite_rewards(result.rewards, self._env_id)
         require_finite(result.observations, self._env_id)
         return result

@@ -60,7 +60,7 @@ class WorkerSpec:
             from actors.evaluator import Evaluator
 
             seeds = self._seeds(seeding.Purpose.SELECTION, task.eval_rules(config.evaluator).envs)
-            envs = task.for_scoring().make_envs(seeds)
+            envs = task.make_evaluation_envs(seeds)
             return Evaluator(config, spec, envs, weight_store, executor, self.best)
 
         from actors.actor import Actor

@@ -21,6 +21,7 @@ class Table(nn.Module):
     """A network that looks its outputs up by state."""
 
     q_values, preferences, masked = QNetwork.q_values, QNetwork.preferences, QNetwork.masked
+    returns = QNetwork.returns
     _mask_size = 0
 
     def __init__(self, rows, loss):
@@ -155,3 +156,43 @@ def test_the_logistic_loss_is_cross_entropy_on_dying():
     assert result.errors.item() == pytest.approx(-0.1 + 0.2)
     assert result.loss.item() == pytest.approx(-0.1 * math.log(0.2) - 0.9 * math.log(0.8))
     assert learning.online.rows[0, 1].item() == pytest.approx(odds + 0.1)
+
+
+def quantile_rule(monkeypatch, rows, **settings):
+    monkeypatch.setattr(HEADS["quantile"], "outputs_per_action", 2)
+    return rule(rows, loss="quantile", **settings)
+
+
+def test_the_quantile_loss(monkeypatch):
+    # The next state's second action has the higher mean, so the targets are 1 + (0, 6) / 2.
+    rows = [[[0.0, 0.0], [1.5, 2.0]], [[-3.0, 7.0], [0.0, 6.0]]]
+    learning = quantile_rule(monkeypatch, rows, target="dqn")
+    result = learning.update(batch(learning, 1.0, 0.5))
+    # The levels are 1/4 and 3/4. Target 1 is below both quantiles, and target 4 is above them.
+    below = 0.75 * 0.5**2 / 2 + 0.25 * 1**2 / 2
+    above = 0.25 * (2.5 - 0.5) + 0.75 * (2 - 0.5)
+    assert result.loss.item() == pytest.approx((below + above) / 2)
+    assert (result.q.item(), result.errors.item()) == (1.75, 2.5 - 1.75)
+    moved = [(0.25 - 0.75 * 0.5) / 2, (0.75 - 0.25 * 1) / 2]
+    assert learning.online.rows[0, 1].tolist() == pytest.approx([1.5 + moved[0], 2 + moved[1]])
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("double-dqn", [0, 6]),
+        ("sarsa", [0, 6]),
+        ("expected-sarsa", [0.625 * 0 + 0.375 * -3, 0.625 * 6 + 0.375 * 7]),
+    ],
+)
+def test_every_target_passes_on_a_distribution(monkeypatch, target, expected):
+    rows = [[[0.0, 0.0], [0.0, 0.0]], [[-3.0, 7.0], [0.0, 6.0]]]
+    learning = quantile_rule(monkeypatch, rows, target=target, target_epsilon=0.5)
+    assert learning.target_values(batch(learning, 0.0, 1.0))[0].tolist() == expected
+
+
+def test_quantiles_spread_out_to_those_of_the_rewards(monkeypatch):
+    learning = quantile_rule(monkeypatch, [[[0.0, 0.0]] * 2] * 2, target="dqn", lr=0.3)
+    for reward in [0.0, 10, 20] * 300:
+        learning.update(batch(learning, reward, 0.0))
+    assert learning.online.rows[0, 1].tolist() == pytest.approx([0, 20], abs=1)

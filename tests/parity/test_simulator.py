@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from actors.envs import task_for
-from actors.envs.flappy import simulator
+from actors.envs.flappy import rules, simulator
 from actors.envs.flappy.real import RealFlappy
 from actors.envs.flappy.simulator import SimulatedFlappy
 from common.config import EnvConfig
@@ -200,9 +200,32 @@ def test_a_game_that_has_ended_stands_still(kind, seen):
     *_, last, after = (games.step(np.zeros(1, int)) for _ in range(3))
     assert last.terminated[0]
     assert (after.observations == last.observations).all()
-    assert not any(column[0] for column in after[1:-1])
+    assert not any(column[0] for column in after[1:6])
 
 
 def test_the_simulator_is_the_default():
     assert isinstance(task_for(EnvConfig()).make_envs([0]), SimulatedFlappy)
     assert isinstance(task_for(EnvConfig(backend="real")).make_envs([0]), RealFlappy)
+
+
+@pytest.mark.parametrize("frame_max", [False, True])
+def test_every_look_is_drawn_as_the_real_game_does_and_loses_its_own_background(frame_max):
+    config = make_config("pixels", env__any_look=True, env__frame_max=frame_max).env
+    seeds, looks = range(20), rules.every_look(config)
+    real = task_for(config.model_copy(update={"backend": "real"}))
+    batches = [task_for(config).make_training_envs(seeds), real.make_evaluation_envs(seeds)]
+    # These know their background, where the others must tell it from the picture.
+    known = [look.model_copy(update={"any_look": False}) for look in looks]
+    alone = [SimulatedFlappy(known[seed % len(looks)], [seed]) for seed in seeds]
+    guide = SimulatedFlappy(state_twin(config), seeds)
+    states = guide.reset(np.array(seeds))
+    for games in (*batches, *alone):
+        games.reset(np.arange(len(games)))
+    for _ in range(12 if frame_max else 50):
+        actions = pilot(states)
+        states = guide.step(actions).observations
+        simulated, rendered = (games.step(actions).observations for games in batches)
+        assert np.abs(simulated.astype(int) - rendered).max() <= 2
+        for seed, games in enumerate(alone):
+            assert (games.step(actions[[seed]]).observations == simulated[seed]).all()
+    assert len(set(looks)) == 18

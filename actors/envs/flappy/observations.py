@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from actors.envs.base import Preprocessor
 from actors.envs.flappy.rules import BIRD_X, PIPE_WIDTH, RAYS
 from common.compiling import cached_jit
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
@@ -31,7 +32,7 @@ def five_values(states: np.ndarray) -> np.ndarray:
     return values
 
 
-class FlappyPreprocessor:
+class FlappyPreprocessor(Preprocessor):
     """Preprocesses the observations of one real game, once per decision."""
 
     def __init__(self, config: EnvConfig) -> None:
@@ -77,11 +78,13 @@ def describe_preprocessing(config: EnvConfig) -> tuple[dict[str, Any], list[str]
         return None
     from actors.envs.flappy.pictures import ScreenPreprocessor  # OpenCV is slow to import
 
+    backgrounds = ScreenPreprocessor(config).backgrounds.tolist()
     numbers = {
         "frame_max": config.frame_max,
         "crop": config.crop,
         "size": config.size,
-        "background": ScreenPreprocessor(config).subtracted.tolist(),
+        "background": backgrounds[0],
+        "backgrounds": backgrounds,
         "threshold": config.threshold,
     }
     return numbers, [
@@ -90,7 +93,8 @@ def describe_preprocessing(config: EnvConfig) -> tuple[dict[str, Any], list[str]
         "Cut it to `crop` (top, bottom, left, right), with bottom and right left out.",
         "Make it gray with cv2.cvtColor and COLOR_RGB2GRAY.",
         "Resize it to `size` (height, width) with cv2.resize and INTER_AREA.",
-        "Take its absolute difference from `background`.",
+        "Take its absolute difference from each of `backgrounds`.",
+        "Keep the first of those differences that has the most pixels of at most 1.",
         "If `threshold` is not 0, set pixels of at least that level to 255, and the rest to 0.",
         "That is the frame, as uint8.",
     ]

@@ -48,20 +48,18 @@ class RenderContext(NamedTuple):
     sprites: Sprites
     rows: Axis
     columns: Axis
-    subtracted: np.ndarray
     pipe_gap: int
     canvas: np.ndarray
     line: np.ndarray
 
 
-def make_context(config: EnvConfig, subtracted: np.ndarray) -> RenderContext:
+def make_context(config: EnvConfig) -> RenderContext:
     top, bottom, left, right = config.crop
     height, width = config.size
     return RenderContext(
         load_sprites(config),
         area_axis(top, bottom, height, SCREEN_HEIGHT),
         area_axis(left, right, width, SCREEN_WIDTH),
-        subtracted,
         config.pipe_gap,
         canvas=np.empty((SCREEN_HEIGHT, SCREEN_WIDTH), np.int16),
         line=np.empty(SCREEN_WIDTH, np.float32),
@@ -126,7 +124,7 @@ def shrink(
     context: RenderContext, picture: np.ndarray, rows: tuple[int, int], columns: tuple[int, int]
 ) -> None:
     """Averages the render context's canvas down into this rectangle of the picture."""
-    _, down, across, subtracted, _, canvas, line = context
+    _, down, across, _, canvas, line = context
     top, left, _, width = window_behind(context, rows, columns)
     for row in range(rows[0], rows[1]):
         for x in range(width):
@@ -139,7 +137,7 @@ def shrink(
             level, start = np.float32(0.5), across.starts[column] - left
             for tap in range(across.ends[column] - across.starts[column]):
                 level += across.weights[column, tap] * line[np.uint64(start + tap)]
-            picture[row, column] = abs(int(level) - subtracted[row, column])
+            picture[row, column] = int(level)
 
 
 @compiled

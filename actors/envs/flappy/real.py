@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import gymnasium
@@ -84,9 +85,12 @@ class FlappyRunner(EnvRunner):
 
 
 class RealFlappy(GymVectorEnv):
-    def __init__(self, config: EnvConfig, seeds: Sequence[int]) -> None:
+    def __init__(
+        self, config: EnvConfig, seeds: Sequence[int], looks: Sequence[EnvConfig] = ()
+    ) -> None:
         self._config = config
-        super().__init__(config.id, partial(FlappyRunner, config, self._screen), seeds)
+        in_turn = cycle(looks or [config])
+        super().__init__(config.id, lambda: FlappyRunner(next(in_turn), self._screen), seeds)
 
     def _screen(self, env: gymnasium.Env) -> np.ndarray:
         return peek_at_screen(env, self._config)

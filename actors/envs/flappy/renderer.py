@@ -4,6 +4,9 @@ A picture is the empty scene, plus a ready-made strip for each pipe. Only the fe
 the bird and along the horizon, where sprites can overlap, are painted anew each time.
 """
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 import numpy as np
 
 from actors.envs.flappy import physics, rules
@@ -32,20 +35,47 @@ RED, GREEN, BLUE = np.array([9798, 19235, 3735], np.int32)
 
 
 class Renderer:
-    def __init__(self, config: EnvConfig) -> None:
-        *_, left, right = config.crop
-        height, width = config.size
+    """Draws the games' pictures, and gives the games the looks in turn."""
+
+    def __init__(self, looks: Sequence[EnvConfig], games: int) -> None:
+        config = looks[0]
+        self._size = config.size
         self._preprocessor = ScreenPreprocessor(config)
-        self._context = make_context(config, self._preprocessor.subtracted)
-        strip_width = min(width, PIPE_WIDTH * width // (right - left) + 2)
-        self._scenes = np.empty((GROUND_PHASES, height, width), np.uint8)
-        self._strips = np.empty((PIPE_WIDTH + SCREEN_WIDTH, GAP_HEIGHTS, height, strip_width), "u1")
-        _prepare(self._context, self._scenes, self._strips)
+        self._painters = [
+            MaxPainter(look, games) if config.frame_max else Painter(look) for look in looks[:games]
+        ]
 
     def draw(self, games: np.ndarray, indices: np.ndarray) -> np.ndarray:
-        pictures = np.empty((len(indices), *self._scenes.shape[1:]), np.uint8)
-        _draw(self._context, self._scenes, self._strips, games, indices, pictures)
-        return self._preprocessor.threshold(pictures)
+        pictures = np.empty((len(indices), *self._size), np.uint8)
+        looks = indices % len(self._painters)
+        for look in set(looks.tolist()):
+            self._painters[look].draw(games, indices, np.flatnonzero(looks == look), pictures)
+        return self._preprocessor.finish(pictures)
+
+
+class Painter:
+    def __init__(self, look: EnvConfig) -> None:
+        self._context = make_context(look)
+        self._scenes, self._strips = _scenes_and_strips(
+            look.model_copy(update={"bird_color": "yellow"})  # they show no bird
+        )
+
+    def draw(
+        self, games: np.ndarray, indices: np.ndarray, rows: np.ndarray, pictures: np.ndarray
+    ) -> None:
+        """For each of `rows`, draws that row's game of `indices` into that row of `pictures`."""
+        _draw(self._context, self._scenes, self._strips, games, indices, rows, pictures)
+
+
+@lru_cache(maxsize=len(rules.BACKGROUNDS) * len(rules.PIPE_COLORS))
+def _scenes_and_strips(look: EnvConfig) -> tuple[np.ndarray, np.ndarray]:
+    *_, left, right = look.crop
+    height, width = look.size
+    strip_width = min(width, PIPE_WIDTH * width // (right - left) + 2)
+    scenes = np.empty((GROUND_PHASES, height, width), np.uint8)
+    strips = np.empty((PIPE_WIDTH + SCREEN_WIDTH, GAP_HEIGHTS, height, strip_width), np.uint8)
+    _prepare(make_context(look), scenes, strips)
+    return scenes, strips
 
 
 @compiled
@@ -75,14 +105,15 @@ def _draw(
     strips: np.ndarray,
     games: np.ndarray,
     indices: np.ndarray,
+    numbers: np.ndarray,
     pictures: np.ndarray,
 ) -> None:
     horizon = touched(context.rows, GROUND_ROW, 0)  # the row, if any, that is both sky and ground
     all_columns = touched(context.columns, 0, SCREEN_WIDTH)
     bird_columns = touched(context.columns, rules.BIRD_X, BIRD_SIDE)
     pixels = scenes[0].size
-    for number, index in enumerate(indices):
-        game, picture = games[index], pictures[number]
+    for number in numbers:
+        game, picture = games[indices[number]], pictures[number]
         pipe_x, gap_top = game["pipe_x"], game["gap_top"]
         phase = ground_phase(game)
         scene, flat = scenes[phase].reshape(pixels), picture.reshape(pixels)
@@ -105,27 +136,29 @@ def _draw(
             paint(context, picture, horizon, all_columns, pipe_x, gap_top, ground_x, bird, y)
 
 
-class MaxRenderer:
+class MaxPainter:
     """Draws the maximum of two screens. That is taken in colour, so both are drawn in full."""
 
     def __init__(self, config: EnvConfig, games: int) -> None:
-        self._preprocessor = ScreenPreprocessor(config)
-        self._context = make_context(config, self._preprocessor.subtracted)
+        self._context = make_context(config)
         self._sprites = load_sprites(config, in_color=True)
         self._screens = np.empty((2, SCREEN_HEIGHT, SCREEN_WIDTH), np.int32)
         self._pairs = np.zeros((games, 2), physics.GAME)
         """Each game's state at its previous decision and at its latest."""
 
-    def draw(self, games: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    def draw(
+        self, games: np.ndarray, indices: np.ndarray, rows: np.ndarray, pictures: np.ndarray
+    ) -> None:
+        indices = indices[rows]
         latest, pairs = games[indices], self._pairs[indices]
         moved = latest["frames"] != pairs["frames"][:, 1]  # an ended game does not advance
         pairs[moved, 0], pairs[:, 1] = pairs[moved, 1], latest
         new = latest["frames"] == 0
         pairs[new, 0] = latest[new]
         self._pairs[indices] = pairs
-        pictures = np.empty((len(indices), *self._preprocessor.subtracted.shape), np.uint8)
-        _draw_maxima(self._context, self._sprites, self._screens, pairs, pictures)
-        return self._preprocessor.threshold(pictures)
+        drawn = pictures[rows]
+        _draw_maxima(self._context, self._sprites, self._screens, pairs, drawn)
+        pictures[rows] = drawn
 
 
 @compiled

@@ -16,8 +16,13 @@ NO_LIMIT = 2**62
 
 class SimulatedFlappy:
     def __init__(
-        self, config: EnvConfig, seeds: Sequence[int], state_dtype: type = np.float32
+        self,
+        config: EnvConfig,
+        seeds: Sequence[int],
+        state_dtype: type = np.float32,
+        looks: Sequence[EnvConfig] = (),
     ) -> None:
+        """The games take the `looks` in turn. Without any, all look as `config` says."""
         self._config = config
         self._state_dtype = state_dtype
         self._games = np.zeros(len(seeds), physics.GAME)
@@ -37,10 +42,9 @@ class SimulatedFlappy:
         self._draw_gaps()
         if config.observation == "pixels":
             # OpenCV and pygame are slow to import.
-            from actors.envs.flappy.renderer import MaxRenderer, Renderer
+            from actors.envs.flappy.renderer import Renderer
 
-            pairs = config.frame_max
-            self._renderer = MaxRenderer(config, len(seeds)) if pairs else Renderer(config)
+            self._renderer = Renderer(looks or [config], len(seeds))
 
     def __len__(self) -> int:
         return len(self._games)

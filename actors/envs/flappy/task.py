@@ -56,14 +56,21 @@ class FlappyTask(Task):
         center, scale = zip(*VALUES[config.observation].values(), strict=True)
         return Spec((len(center),), "float32", random_policy, center, scale)
 
-    def make_envs(self, seeds: Sequence[int]) -> VectorEnv:
+    def make_envs(self, seeds: Sequence[int], looks: Sequence[EnvConfig] = ()) -> VectorEnv:
         if self.config.simulated:
             from actors.envs.flappy.simulator import SimulatedFlappy
 
-            return SimulatedFlappy(self.config, seeds)
+            return SimulatedFlappy(self.config, seeds, looks=looks)
         from actors.envs.flappy.real import RealFlappy
 
-        return RealFlappy(self.config, seeds)
+        return RealFlappy(self.config, seeds, looks)
+
+    def make_training_envs(self, seeds: Sequence[int]) -> VectorEnv:
+        return self.make_envs(seeds, rules.every_look(self.config) if self.config.any_look else ())
+
+    def make_evaluation_envs(self, seeds: Sequence[int]) -> VectorEnv:
+        """The best agent must be the best in all the looks that it is trained for."""
+        return self.for_scoring().make_training_envs(seeds)
 
     @property
     def env_bytes(self) -> int:

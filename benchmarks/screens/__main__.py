@@ -1,0 +1,85 @@
+"""The whole screen, every look and Atari, beside the peers. All of it takes about 11 hours.
+
+    make screens [ARGS="--only REGEX"]
+
+Each result is kept in benchmarks/screens/results, so a second try resumes. After a change to the
+code, delete those of flapx.
+"""
+
+import argparse
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+from benchmarks.results import recalled, remembered
+from benchmarks.screens import ours
+from benchmarks.screens.scores import atari
+
+RESULTS = Path(__file__).with_name("results")
+SEEDS = 301, 302, 303  # The presets were tuned on other seeds.
+GAMES = "Breakout", "SpaceInvaders", "Qbert"
+PEERS = "sb3-ppo", "sb3-dqn"
+PONG_GOAL = 18
+
+Result = dict[str, Any]
+
+
+def runs() -> Iterator[tuple[str, Callable[[], Result]]]:
+    for seed in SEEDS:
+        at = {"seed": seed}
+        yield f"screen-{seed}", partial(ours.run, at | {"preset": "screen"}, 1000, 149)
+        yield f"looks-{seed}", partial(ours.run_in_every_look, at)
+        for name, sticky in (("pong", False), ("sticky-pong", True)):
+            settings = at | atari("Pong", sticky) | {"minutes": 6}
+            yield f"{name}-{seed}", partial(ours.run, settings, PONG_GOAL, 29.5)
+        for game in GAMES:
+            yield f"{game.lower()}-{seed}", partial(ours.run_whole_games, at | atari(game))
+    for peer in PEERS:
+        yield f"pong-{peer}", partial(run_peer, peer, atari("Pong"), PONG_GOAL, 150)
+        for game in GAMES:
+            yield f"{game.lower()}-{peer}", partial(run_peer, peer, atari(game), None, 600)
+
+
+def run_peer(peer: str, settings: dict[str, Any], goal: float | None, every: float) -> Result:
+    """Uses a new process, so that the peer's start-up is counted as flapx's is."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_run_sb3, peer.removeprefix("sb3-"), settings, goal, every).result()
+
+
+def _run_sb3(*arguments: Any) -> Result:
+    from benchmarks.screens import sb3
+
+    return sb3.run(*arguments)
+
+
+def summary(result: Result) -> str:
+    if "looks" in result:
+        pipes, deaths = zip(*(each["simulator"] for each in result["looks"].values()), strict=True)
+        real = [*map(sum, zip(*(each["real"] for each in result["looks"].values()), strict=True))]
+        return (
+            f"at most {max(deaths)} deaths in {min(pipes):,} pipes in any look, {sum(deaths)} in "
+            f"all; on the real game {real[1]} in {real[0]:,}"
+        )
+    curve = " ".join(f"{seconds:.0f}s:{score:g}" for seconds, score in result.get("curve", ()))
+    return f"best {result['best']:g} after {result['decisions']:,} decisions; {curve}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--only", default="", metavar="REGEX", help="Run only names that match.")
+    only = parser.parse_args().only
+    for name, measure in runs():
+        if re.search(only, name):
+            remembered(name, measure, RESULTS)
+        if result := recalled(name, RESULTS):
+            print(f"{name}: {summary(result)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Scores a network, flapx's or a peer's, on seeds that neither training nor selection uses."""
+
+from contextlib import closing
+from typing import Any
+
+from actors.envs import task_for
+from actors.scoring import EvalRollout
+from benchmarks.race.curves import FINAL_SEED, SEED, fly
+from common.config import Config
+
+NO_STICKY_ACTIONS = '{"repeat_action_probability": 0}'
+GAMES, FIRST_LOOK = 10, 2
+
+
+def atari(game: str, sticky: bool = False) -> dict[str, Any]:
+    return {"env.id": f"ALE/{game}-v5"} | ({} if sticky else {"env.kwargs": NO_STICKY_ACTIONS})
+
+
+def mean_reward(config: Config, network: Any, games: int = GAMES, seed: int = FINAL_SEED) -> float:
+    """Returns the mean raw score of whole games."""
+    with closing(task_for(config.env).make_envs(range(seed, seed + games))) as envs:
+        rollout = EvalRollout(envs, network, config.env.stack)
+        while rollout.playing:
+            rollout.step()
+    return float(rollout.episodes()[0]["reward"].mean())
+
+
+def score_towards(goal: float, config: Config, network: Any) -> float:
+    """Plays enough to tell whether a snapshot has reached the goal, and less if it is far off."""
+    if config.env.is_flappy:
+        return fly(config, network, pipes=int(10 * goal)).value
+    first_look = mean_reward(config, network, FIRST_LOOK, SEED)
+    return first_look if first_look < goal / 2 else mean_reward(config, network)
