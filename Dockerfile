@@ -7,7 +7,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[s3,sweep]" \
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[atari,s3,sweep]" \
     && pip install --no-cache-dir --no-deps flappy-bird-gymnasium==0.4.0 \
     && useradd --create-home --uid 1000 flapx
 

@@ -73,7 +73,9 @@ class AtariTask(Task):
         return self.arguments | {"frameskip": 1, "obs_type": "grayscale"}
 
     def export_preprocessing(self, spec: Spec) -> tuple[dict[str, Any], list[str]]:
-        return {"size": spec.shape}, [
+        # With the module in the id, `gymnasium.make` imports it.
+        env_id = f"ale_py:{self.config.id.removeprefix('ale_py:')}"
+        return {"env_id": env_id, "size": spec.shape}, [
             "Take the maximum of the gray screen and that of the step before, if there was one.",
             "Resize it to `size` (height, width) with cv2.resize and INTER_AREA.",
             "That is the frame, as uint8.",

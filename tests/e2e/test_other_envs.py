@@ -8,6 +8,8 @@ import gymnasium
 import pytest
 
 from actors.agent import load_agent
+from benchmarks.commands import as_flags
+from benchmarks.screens.scores import NO_STICKY_ACTIONS
 from deploy.cli import main
 from tests.e2e.harness import ROOT, LiveRun, scrape
 
@@ -67,3 +69,21 @@ def test_a_run_resumes_plays_in_a_loop_and_is_compared_on_the_same_seeds(tmp_pat
     best = max(zip(reports, (short, longer), strict=True), key=lambda pair: pair[0]["mean_reward"])
     assert evaluate(capsys, *flags).splitlines()[2].startswith(str(best[1]))
     assert main(["evaluate", str(short), "--max-pipes", "3"]) == 2
+
+
+@pytest.mark.slow
+def test_an_atari_agent_resumes_and_scores_in_the_manuals_loop_as_in_evaluate(tmp_path, capsys):
+    game = {"env.noops": 0, "env.frame_limit": 1500, "env.kwargs": NO_STICKY_ACTIONS}
+    small = {"actor.games": 2, "replay.min_size": 200, "learner.prefetch": 2, "evaluator.games": 1}
+    train = ["train", "--serial", "--run-dir", str(tmp_path), "--env.id", "ALE/SpaceInvaders-v5"]
+    assert main([*train, *as_flags(game | small), "--frames", "2000"]) == 0
+    assert main([*train, "--frames", "4000", "--resume"]) == 0
+    report = json.loads(evaluate(capsys, tmp_path, "--episodes", 1, "--json"))
+
+    (loop,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/atari.md").read_text(), re.S)
+    rules = "repeat_action_probability=0, max_num_frames_per_episode=1500, frameskip=1"
+    loop = loop.replace("runs/pong", str(tmp_path)).replace("Pong", "SpaceInvaders")
+    exec(loop.replace("frameskip=1", rules), played := {})
+    assert played["score"] == report["mean_reward"]
+    assert played["agent"].config.preset == "atari"
+    assert main(["play", str(tmp_path), "--panel", "--seconds", "1", "--record", str(tmp_path / "a.gif")]) == 0
