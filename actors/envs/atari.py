@@ -15,13 +15,14 @@ import numpy as np
 from actors.envs.base import InputStyle, Preprocessor, StepResult, Task, VectorEnv
 from actors.envs.calls import EnvCall
 from actors.envs.probe import make_registered_env, shows_atari_screen
-from actors.envs.vector import EnvRunner, GymVectorEnv
+from actors.envs.vector import EnvRunner, GymVectorEnv, Row
 from common import seeding
 from common.config import FAR, EnvConfig, ExploreConfig
 from common.errors import InputError, WrongObservation
 from common.spec import Spec
 
 LONGEST_GAME = 108_000  # frames, which is 30 minutes of play
+STALL_FRAMES = 3600
 NO_LIMIT = 2**31 - 2
 EMULATOR_BYTES = 3 * 2**20
 GRAY_WEIGHTS = np.array([0.2989, 0.587, 0.114])  # the emulator's own, unlike OpenCV's
@@ -34,14 +35,18 @@ class AtariTask(Task):
     def spec(self, explore: ExploreConfig) -> Spec:
         return _describe(self.config)[0]
 
-    def make_envs(self, seeds: Sequence[int]) -> VectorEnv:
-        runner = partial(AtariRunner, self)
+    def make_envs(self, seeds: Sequence[int], stall_frames: int = NO_LIMIT) -> VectorEnv:
+        runner = partial(AtariRunner, self, stall_frames)
         return GymVectorEnv(self.config.id, runner, [*map(seeding.within_31_bits, seeds)])
 
     def make_training_envs(self, seeds: Sequence[int]) -> VectorEnv:
         if self.arguments.keys() - VECTOR_ARGUMENTS - {FRAME_LIMIT}:  # such as a game's mode
             return self.make_envs(seeds)
         return AtariVectorEnv(self.config, self.arguments, seeds)
+
+    def make_evaluation_envs(self, seeds: Sequence[int]) -> VectorEnv:
+        """A greedy agent can get stuck. Its game would hold up later rounds, and add nothing."""
+        return self.make_envs(seeds, STALL_FRAMES)
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -112,8 +117,6 @@ class AtariVectorEnv:
 
         self._call = EnvCall(config.id)
         self._frame_limit = arguments[FRAME_LIMIT]
-        self._seeds: np.ndarray | None = np.array([*map(seeding.within_31_bits, seeds)])
-        self._lives, self._frames = np.zeros((2, len(seeds)), int)
         self._envs = Compiled(
             **{name: arguments[name] for name in VECTOR_ARGUMENTS & arguments.keys()},
             num_envs=len(seeds),
@@ -129,16 +132,17 @@ class AtariVectorEnv:
             # At a limit of its own it would show a stale screen, which training bootstraps from.
             max_num_frames_per_episode=NO_LIMIT,
         )
+        # Seeding loads each ROM again, which is slow. It belongs to the start-up, not to training.
+        _, info = self._envs.reset(seed=np.array([*map(seeding.within_31_bits, seeds)]))
+        self._lives, self._frames = info["lives"], info["episode_frame_number"]
 
     def __len__(self) -> int:
         return len(self._lives)
 
     def reset(self, indices: np.ndarray) -> np.ndarray:
-        """The first call must be for all the games."""
-        seeds, self._seeds = self._seeds, None
         mask = np.isin(np.arange(len(self)), indices)
-        # This is no EnvCall, since seeding loads each ROM again, which is slow for many games.
-        screens, info = self._envs.reset(seed=seeds, options={"reset_mask": mask})
+        with self._call:
+            screens, info = self._envs.reset(options={"reset_mask": mask})
         self._lives, self._frames = info["lives"], info["episode_frame_number"]
         return screens[indices, 0]
 
@@ -163,9 +167,21 @@ class AtariVectorEnv:
 
 
 class AtariRunner(EnvRunner):
-    def __init__(self, task: AtariTask) -> None:
+    def __init__(self, task: AtariTask, stall_frames: int) -> None:
+        """A game is truncated after `stall_frames` without a reward."""
         preprocessor = task.make_preprocessor(task.spec(ExploreConfig()))
         super().__init__(task.config.id, task.make_env(), preprocessor, task.frame_actions)
+        self._stall_frames = self._frames_left = stall_frames
+
+    def reset(self, seed: int | None) -> np.ndarray:
+        self._frames_left = self._stall_frames
+        return super().reset(seed)
+
+    def decide(self, output: int) -> Row:
+        screen, reward, frames, points, terminated, truncated, far, lost = super().decide(output)
+        self._frames_left = self._stall_frames if reward else self._frames_left - frames
+        truncated |= self._frames_left <= 0
+        return screen, reward, frames, points, terminated, truncated, far, lost
 
     def _lives(self) -> int:
         game: Any = self.env.unwrapped

@@ -9,7 +9,7 @@ from benchmarks.race.curves import FINAL_SEED, SEED, fly
 from common.config import Config
 
 NO_STICKY_ACTIONS = '{"repeat_action_probability": 0}'
-GAMES, FIRST_LOOK = 10, 2
+GAMES, FIRST_GAMES, FIRST_FRAMES = 10, 3, 12_000
 
 
 def atari(game: str, sticky: bool = False) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def atari(game: str, sticky: bool = False) -> dict[str, Any]:
 def mean_reward(config: Config, network: Any, games: int = GAMES, seed: int = FINAL_SEED) -> float:
     """Returns the mean raw score of whole games."""
     with closing(task_for(config.env).make_envs(range(seed, seed + games))) as envs:
-        rollout = EvalRollout(envs, network, config.env.stack)
+        rollout = EvalRollout(envs, network, config.env.stack, games)
         while rollout.playing:
             rollout.step()
     return float(rollout.episodes()[0]["reward"].mean())
@@ -29,5 +29,7 @@ def score_towards(goal: float, config: Config, network: Any) -> float:
     """Plays enough to tell whether a snapshot has reached the goal, and less if it is far off."""
     if config.env.is_flappy:
         return fly(config, network, pipes=int(10 * goal)).value
-    first_look = mean_reward(config, network, FIRST_LOOK, SEED)
+    # Two even players can keep a ball in play for the whole half hour.
+    short = config.env.model_copy(update={"frame_limit": config.env.frame_limit or FIRST_FRAMES})
+    first_look = mean_reward(config.model_copy(update={"env": short}), network, FIRST_GAMES, SEED)
     return first_look if first_look < goal / 2 else mean_reward(config, network)

@@ -86,4 +86,17 @@ def test_an_atari_agent_resumes_and_scores_in_the_manuals_loop_as_in_evaluate(tm
     exec(loop.replace("frameskip=1", rules), played := {})
     assert played["score"] == report["mean_reward"]
     assert played["agent"].config.preset == "atari"
-    assert main(["play", str(tmp_path), "--panel", "--seconds", "1", "--record", str(tmp_path / "a.gif")]) == 0
+    assert (
+        main(
+            [
+                "play",
+                str(tmp_path),
+                "--panel",
+                "--seconds",
+                "1",
+                "--record",
+                str(tmp_path / "a.gif"),
+            ]
+        )
+        == 0
+    )

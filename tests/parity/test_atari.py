@@ -137,3 +137,10 @@ def test_an_agent_sees_the_same_in_a_colour_screen_as_in_a_gray_one():
 def test_mistakes(changes, message):
     with pytest.raises(InputError, match=message):
         env_spec(make_config("atari", **changes))
+
+
+def test_only_the_evaluator_gives_up_on_a_game_that_stands_still():
+    task = task_for(game("Breakout", env__frame_limit=4000, env__noops=0).env)
+    for envs, frames in ((task.make_evaluation_envs([0]), 3600), (task.make_envs([0]), 4000)):
+        envs.reset(ONE)
+        assert sum(envs.step(np.zeros(1, int)).frames[0] for _ in range(1001)) == frames
