@@ -204,9 +204,9 @@ class LearnerContents(Contents):
         if any(copy != online for copy in copies):
             raise ValueError("its networks differ")
         # A fused optimiser does not check bounds. The search skips buffers between parameters.
-        remaining: Iterator[object] = iter(online.values())
+        remaining: Iterator[object] = (shape.numel() for shape in online.values())
         if "state" not in self.optimizer or not all(
-            _moments_shape(state) in remaining
+            _moments_size(state) in remaining
             for _, state in sorted(self.optimizer["state"].items())
             if state
         ):
@@ -214,9 +214,10 @@ class LearnerContents(Contents):
         return self
 
 
-def _moments_shape(state: dict[str, Tensor]) -> tuple[int, ...] | None:
-    shapes = {tensor.shape for name, tensor in state.items() if name != "step"}
-    return shapes.pop() if len(shapes) == 1 else None
+def _moments_size(state: dict[str, Tensor]) -> int | None:
+    not_moments = ("step", "basis_", "covariance_")  # the last two are SOAP's
+    sizes = {tensor.numel() for name, tensor in state.items() if not name.startswith(not_moments)}
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 CONTENTS: dict[str, type[Contents]] = {AGENT: AgentContents, LEARNER: LearnerContents}

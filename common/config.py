@@ -37,7 +37,7 @@ FLAPPY_ONLY = {
     "env": {
         *("backend", "action_rule", "crop", "frame_max", "subtract_background", "threshold"),
         *("pipe_gap", "bird_color", "pipe_color", "background", "score_limit"),
-        *("closeness_penalty", "any_look"),
+        *("closeness_penalty", "any_look", "silhouettes"),
     },
     "reward": {"pipe", "near_miss", "near_miss_pixels"},
     "explore": {"flap_chance"},
@@ -90,6 +90,8 @@ class EnvConfig(Section):
     """Take the maximum of this and the previous decision's screen."""
     subtract_background: bool = True
     """Keep only each pixel's difference from the empty scene."""
+    silhouettes: bool = False
+    """Subtract it before the picture is shrunk, and give all that differs from it one level."""
     threshold: Whole = Field(default=0, ge=0, le=255)
     """Make pixels of at least this level white and the rest black; 0 is off."""
     closeness_penalty: bool = False
@@ -138,6 +140,10 @@ class EnvConfig(Section):
     @property
     def simulated(self) -> bool:
         return self.is_flappy and self.backend != "real"
+
+    @property
+    def shows_silhouettes(self) -> bool:
+        return self.silhouettes and self.subtract_background
 
     @property
     def casts_rays(self) -> bool:

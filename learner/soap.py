@@ -23,7 +23,7 @@ class Soap(torch.optim.Optimizer):
     """`step` can be captured. `update_bases` cannot, and is called every few dozen steps."""
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
-        super().__init__(parameters, {"lr": lr})
+        super().__init__(parameters, {"lr": lr, "fused": True})  # so a loaded step goes to the GPU
         for weights in self.param_groups[0]["params"]:
             shape, state = axes_of(weights), self.state[weights]
             state["step"] = weights.new_zeros(())

@@ -64,7 +64,7 @@ def test_the_counts_of_other_commands_are_typed_alike():
         ("--learner.target sarsa2", "expected-sarsa"),
         ("--learner.batchsize 3", "did you mean learner.batch_size?"),
         ("--lr 3", "did you mean learner.lr?"),
-        ("--preset pixel", "pixels, state"),
+        ("--preset pixel", "pixels, screen, state"),
         ("--env.crop 0,600,0,288", "env.crop"),
         ("--env.crop 1,2", "env.crop: has the wrong number"),
         ("--env.size 64,16,2", "env.size: has the wrong number"),

@@ -23,9 +23,15 @@ from tests.helpers import make_config
 HUBER = {"learner__loss": "huber"}
 PLAIN = {"network__dueling": False}
 CASES = {
-    "band-cnn": {"preset": "pixels", "env__any_look": True, "env__background": "night"},
+    "band-cnn": {"preset": "pixels", "env__background": "night"},
     "small-cnn": {"preset": "pixels", "network__kind": "small-cnn", "env__frame_max": True}
-    | {"env__threshold": 9, "env__stack": 3, "env__background": "night", **HUBER},
+    | {
+        "env__threshold": 9,
+        "env__silhouettes": False,
+        "env__stack": 3,
+        "env__background": "night",
+        **HUBER,
+    },
     "nature-cnn": {"preset": "pixels", "network__kind": "nature-cnn", "env__size": "40,36"}
     | {"env__subtract_background": False, "env__action_rule": "hold", **PLAIN},
     "mlp on pixels": {
@@ -37,7 +43,7 @@ CASES = {
     },
     "lidar": {"preset": "lidar", "env__stack": 2, "env__frame_skip": 3},
     "CartPole": {"preset": "vector", "env__id": "CartPole-v1", "env__frame_skip": 2, **PLAIN},
-    "atari": {"preset": "atari", "env__noops": 0, "env__frame_limit": 300},
+    "atari": {"preset": "atari", "learner__loss": "huber", "network__dueling": False, "env__noops": 0, "env__frame_limit": 300},
     "image": {"preset": "image", "env__id": "tests.agents:Noise-v0", "env__size": "14,12"},
 } | {
     name: {"preset": preset, "env__id": f"tests.odd_envs:{name}-v0"}

@@ -42,6 +42,7 @@ def assert_alike(ours, plain, device):
         ("pixels", {"learner__precision": "bf16", "network__kind": "small-cnn"}),
         ("state", {"learner__target": "double-dqn", "learner__max_grad_norm": 0.01}),
         ("state", {"learner__target": "expected-sarsa", "learner__optimizer": "sgd"}),
+        ("pixels", {"learner__precision": "fp32", "learner__optimizer": "soap"}),
         ("dqn", {"learner__loss": "quantile", "learner__action_gap": 0.5}),
         ("dqn", {"learner__target": "sarsa", "learner__optimizer": "rmsprop"}),
     ],

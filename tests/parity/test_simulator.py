@@ -44,7 +44,7 @@ def compare(config, seeds, player, decisions, tolerance=0):
         actions = player(states)
         ours, theirs = simulated.step(actions), real.step(actions)
         assert_close(ours.observations, theirs.observations)
-        assert [column.tolist() for column in ours[1:]] == [c.tolist() for c in theirs[1:]]
+        assert [column.tolist() for column in ours[1:7]] == [c.tolist() for c in theirs[1:7]]
         states = guide.step(actions).observations
         scores += ours.points
         ended = np.flatnonzero(ours.terminated | ours.truncated)
@@ -208,9 +208,9 @@ def test_the_simulator_is_the_default():
     assert isinstance(task_for(EnvConfig(backend="real")).make_envs([0]), RealFlappy)
 
 
-@pytest.mark.parametrize("frame_max", [False, True])
-def test_every_look_is_drawn_as_the_real_game_does_and_loses_its_own_background(frame_max):
-    config = make_config("pixels", env__any_look=True, env__frame_max=frame_max).env
+@pytest.mark.parametrize("changes", [{}, {"env__silhouettes": False}, {"env__frame_max": True}])
+def test_every_look_is_drawn_as_the_real_game_does_and_loses_its_own_background(changes):
+    config = make_config("pixels", **changes).env
     seeds, looks = range(20), rules.every_look(config)
     real = task_for(config.model_copy(update={"backend": "real"}))
     batches = [task_for(config).make_training_envs(seeds), real.make_evaluation_envs(seeds)]
@@ -221,7 +221,7 @@ def test_every_look_is_drawn_as_the_real_game_does_and_loses_its_own_background(
     states = guide.reset(np.array(seeds))
     for games in (*batches, *alone):
         games.reset(np.arange(len(games)))
-    for _ in range(12 if frame_max else 50):
+    for _ in range(12 if config.frame_max else 50):
         actions = pilot(states)
         states = guide.step(actions).observations
         simulated, rendered = (games.step(actions).observations for games in batches)

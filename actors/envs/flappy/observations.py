@@ -76,25 +76,32 @@ def describe_preprocessing(config: EnvConfig) -> tuple[dict[str, Any], list[str]
         ]
     if config.observation != "pixels":
         return None
-    from actors.envs.flappy.pictures import ScreenPreprocessor  # OpenCV is slow to import
+    from actors.envs.flappy.pictures import SILHOUETTE, ScreenPreprocessor  # slow to import
 
     backgrounds = ScreenPreprocessor(config).backgrounds.tolist()
     numbers = {
         "frame_max": config.frame_max,
         "crop": config.crop,
         "size": config.size,
-        "background": backgrounds[0],
         "backgrounds": backgrounds,
+        "silhouette": SILHOUETTE * config.shows_silhouettes,
         "threshold": config.threshold,
     }
+    resize = "Resize it to `size` (height, width) with cv2.resize and INTER_AREA."
+    subtract = [
+        "Take its absolute difference from each of `backgrounds`.",
+        "Keep the first of those differences that has the most pixels of at most 1.",
+    ]
+    if config.shows_silhouettes:
+        middle = [*subtract, "Set all pixels that are not 0 to `silhouette`.", resize]
+    else:
+        middle, numbers["background"] = [resize, *subtract], backgrounds[0]
     return numbers, [
         "Take env.render(), which is RGB.",
         "If `frame_max`, take its maximum with the screen of the episode's previous decision.",
         "Cut it to `crop` (top, bottom, left, right), with bottom and right left out.",
         "Make it gray with cv2.cvtColor and COLOR_RGB2GRAY.",
-        "Resize it to `size` (height, width) with cv2.resize and INTER_AREA.",
-        "Take its absolute difference from each of `backgrounds`.",
-        "Keep the first of those differences that has the most pixels of at most 1.",
+        *middle,
         "If `threshold` is not 0, set pixels of at least that level to 255, and the rest to 0.",
         "That is the frame, as uint8.",
     ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from actors.envs.flappy import rules
 from actors.envs.flappy.physics import FRAMES_PER_WINGBEAT
-from actors.envs.flappy.pictures import Sprites, load_sprites
+from actors.envs.flappy.pictures import SILHOUETTE, Sprites, load_sprites
 from common.compiling import cached_jit, inlined
 from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
@@ -49,6 +49,7 @@ class RenderContext(NamedTuple):
     rows: Axis
     columns: Axis
     pipe_gap: int
+    silhouettes: bool
     canvas: np.ndarray
     line: np.ndarray
 
@@ -61,6 +62,7 @@ def make_context(config: EnvConfig) -> RenderContext:
         area_axis(top, bottom, height, SCREEN_HEIGHT),
         area_axis(left, right, width, SCREEN_WIDTH),
         config.pipe_gap,
+        config.shows_silhouettes,
         canvas=np.empty((SCREEN_HEIGHT, SCREEN_WIDTH), np.int16),
         line=np.empty(SCREEN_WIDTH, np.float32),
     )
@@ -124,8 +126,12 @@ def shrink(
     context: RenderContext, picture: np.ndarray, rows: tuple[int, int], columns: tuple[int, int]
 ) -> None:
     """Averages the render context's canvas down into this rectangle of the picture."""
-    _, down, across, _, canvas, line = context
-    top, left, _, width = window_behind(context, rows, columns)
+    sprites, down, across, _, silhouettes, canvas, line = context
+    top, left, height, width = window_behind(context, rows, columns)
+    for y in range(height if silhouettes else 0):
+        for x in range(width):
+            behind = sprites.background[top + y, np.uint64(left + x)]
+            canvas[y, x] = SILHOUETTE * (canvas[y, x] != behind)
     for row in range(rows[0], rows[1]):
         for x in range(width):
             line[x] = 0

@@ -14,6 +14,7 @@ from common.plugins import require_game
 
 BIRD_SIDE = 42  # a square of this side holds the bird at any angle
 EMPTY_BACKGROUND = 200
+SILHOUETTE = 127  # at 255, the band CNN learns less steadily
 SAME_GRAY = 1  # resizing can round a level either way
 
 cv2.setNumThreads(1)  # each worker has one core
@@ -100,20 +101,28 @@ class ScreenPreprocessor:
             names = dict.fromkeys([config.background, *rules.BACKGROUNDS * config.any_look])
             looks = (config.model_copy(update={"background": name}) for name in names)
             empty = (load_sprites(look).background[self._crop].astype("u1") for look in looks)
-            self.backgrounds = np.stack([*map(self._shrink, empty)])
+            self.backgrounds = np.stack(
+                [*(empty if config.silhouettes else map(self._shrink, empty))]
+            )
 
     def __call__(self, screen: np.ndarray) -> np.ndarray:
         # The game's screen is a transposed view, which OpenCV would first copy, slowly.
         gray = cv2.transpose(cv2.cvtColor(screen[self._crop].swapaxes(0, 1), cv2.COLOR_RGB2GRAY))
+        if self._config.shows_silhouettes:
+            self._subtract(gray)
+            gray = (gray > 0) * np.uint8(SILHOUETTE)
         return self.finish(self._shrink(gray)[np.newaxis])[0]
 
     def finish(self, pictures: np.ndarray) -> np.ndarray:
         """Takes the steps that follow the resizing. It may overwrite the pictures."""
-        if self._config.subtract_background:
-            pixels = self.backgrounds[0].size
-            _subtract_nearest(pictures.reshape(-1, pixels), self.backgrounds.reshape(-1, pixels))
+        if self._config.subtract_background and not self._config.silhouettes:
+            self._subtract(pictures)
         level = self._config.threshold
         return (pictures >= level) * np.uint8(255) if level else pictures
+
+    def _subtract(self, pictures: np.ndarray) -> None:
+        pixels = self.backgrounds[0].size
+        _subtract_nearest(pictures.reshape(-1, pixels), self.backgrounds.reshape(-1, pixels))
 
     def _shrink(self, gray: np.ndarray) -> np.ndarray:
         size = self._config.size[::-1]  # OpenCV puts the width first
