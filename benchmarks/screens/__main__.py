@@ -1,4 +1,4 @@
-"""The whole screen, every look and Atari, beside the peers. All of it takes about 11 hours.
+"""The whole screen, every look and Atari, beside the peers. All of it takes about 12 hours.
 
     make screens [ARGS="--only REGEX"]
 
@@ -23,7 +23,7 @@ RESULTS = Path(__file__).with_name("results")
 SEEDS = 301, 302, 303  # The presets were tuned on other seeds.
 GAMES = "Breakout", "SpaceInvaders", "Qbert"
 PEERS = "sb3-ppo", "sb3-dqn"
-PONG_GOAL = 18
+PONG_GOAL, PONG_LENGTH = 18, {"minutes": 6}
 
 Result = dict[str, Any]
 
@@ -33,11 +33,11 @@ def runs() -> Iterator[tuple[str, Callable[[], Result]]]:
         at = {"seed": seed}
         yield f"screen-{seed}", partial(ours.run, at | {"preset": "screen"}, 1000, 149)
         yield f"looks-{seed}", partial(ours.run_in_every_look, at)
-        for name, sticky in (("pong", False), ("sticky-pong", True)):
-            settings = at | atari("Pong", sticky) | {"minutes": 6}
-            yield f"{name}-{seed}", partial(ours.run, settings, PONG_GOAL, 29.5)
+        yield f"pong-{seed}", partial(ours.run, at | atari("Pong") | PONG_LENGTH, PONG_GOAL, 29.5)
         for game in GAMES:
             yield f"{game.lower()}-{seed}", partial(ours.run_whole_games, at | atari(game))
+    sticky = {"seed": SEEDS[0], "minutes": 10} | atari("Pong", sticky=True)
+    yield "sticky-pong", partial(ours.run, sticky, PONG_GOAL, 59.5)
     for peer in PEERS:
         yield f"pong-{peer}", partial(run_peer, peer, atari("Pong"), PONG_GOAL, 150)
         for game in GAMES:

@@ -7,6 +7,7 @@ from common import settings
 from common.errors import InputError
 from deploy.driver.plan import make_plan
 from deploy.runtime.resources import Machine
+from learner.soap import Soap
 from tests.helpers import TINY, make_config, train, wire
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -42,7 +43,6 @@ def assert_alike(ours, plain, device):
         ("pixels", {"learner__precision": "bf16", "network__kind": "small-cnn"}),
         ("state", {"learner__target": "double-dqn", "learner__max_grad_norm": 0.01}),
         ("state", {"learner__target": "expected-sarsa", "learner__optimizer": "sgd"}),
-        ("pixels", {"learner__precision": "fp32", "learner__optimizer": "soap"}),
         ("dqn", {"learner__loss": "quantile", "learner__action_gap": 0.5}),
         ("dqn", {"learner__target": "sarsa", "learner__optimizer": "rmsprop"}),
     ],
@@ -55,6 +55,23 @@ def test_it_learns_what_the_plain_update_does_also_after_a_resume(preset, change
     ours, further = (trained(preset, plain, learner__record=r, **changes) for r in (True, False))
     assert_alike(ours, further, device)
     assert not torch.equal(ours["online"]["head.weight"], plain["online"]["head.weight"])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_captured_soap_step_follows_new_bases(device, monkeypatch):
+    def turn_bases(soap):
+        """True eigenvectors would not do, since rounding turns those of equal eigenvalues."""
+        generator = torch.Generator().manual_seed(int(next(iter(soap.state.values()))["step"]))
+        for state in soap.state.values():
+            for basis in (value for name, value in state.items() if name.startswith("basis")):
+                basis.copy_(torch.linalg.qr(torch.randn(basis.shape, generator=generator))[0])
+
+    monkeypatch.setattr(Soap, "update_bases", turn_bases)
+    soap = {"learner__optimizer": "soap", "learner__precision": "fp32", "learner__device": device}
+    plain = trained("state", learner__record=False, **soap)
+    assert_alike(trained("state", learner__record=True, **soap), plain, device)
+    ours, further = (trained("state", plain, learner__record=r, **soap) for r in (True, False))
+    assert_alike(ours, further, device)
 
 
 def test_playing_it_back_runs_none_of_the_update_s_python():
