@@ -1,6 +1,6 @@
 """What flapx does on a GPU, in under 9 minutes: the CUDA tests, then short forms of the long runs.
 
-    python -m benchmarks.gpu [--tiny] [--results FOLDER] [ROW ...]
+    python -m benchmarks.gpu [--tiny] [--results FOLDER] [--breakout-minutes M] [ROW ...]
 
 Each row is saved as it ends, so a second try resumes. --tiny runs a few seconds of each on the CPU
 and without Ray, which shows only that the benchmark works.
@@ -25,8 +25,10 @@ from benchmarks.screens.scores import atari
 Result = dict[str, Any]
 SEED = 301  # The presets were tuned on other seeds.
 BUSY_SHARE = "nvidia-smi --id=0 --query-gpu=utilization.gpu --format=csv,noheader,nounits --loop=1"
+BREAKOUT_MINUTES = 0.75
+NO_EVALUATOR = {"evaluator.share": 0}  # checkpoints are scored, so its last round would only delay
 # The learner has little to do, so that only the actors limit the run.
-ACTORS_ALONE = atari("Pong") | {"replay.ratio": 0.25, "evaluator.share": 0, "minutes": 0.25}
+ACTORS_ALONE = atari("Pong") | NO_EVALUATOR | {"replay.ratio": 0.25, "minutes": 0.2}
 TINY = {
     "frames": 600,
     "actor.games": 2,
@@ -43,7 +45,7 @@ TINY = {
 }
 
 
-def rows(tiny: bool) -> dict[str, Callable[[], Result]]:
+def rows(tiny: bool, breakout_minutes: float = BREAKOUT_MINUTES) -> dict[str, Callable[[], Result]]:
     def sized(settings: dict[str, Any]) -> dict[str, Any]:
         tiny_form = {name: value for name, value in settings.items() if name != "minutes"} | TINY
         return (tiny_form if tiny else settings) | {"seed": SEED}
@@ -59,10 +61,10 @@ def rows(tiny: bool) -> dict[str, Callable[[], Result]]:
     return {
         "tests": partial(cuda_tests, tiny),
         "learner-alone": alone,
-        "end-to-end": partial(run, learner.WORK | {"minutes": 0.25}),
-        "screen": partial(run, {"preset": "screen", "minutes": 1}, 1000, 10),
-        "pong": partial(run, atari("Pong") | {"minutes": 1}, 18, 10),
-        "breakout": partial(run, atari("Breakout") | {"minutes": 1}, 400, 30),
+        # This row is also the Nature CNN's speed end to end.
+        "screen": partial(run, {"preset": "screen", "minutes": 0.55} | NO_EVALUATOR, 1000, 10),
+        "pong": partial(run, atari("Pong") | {"minutes": 0.9} | NO_EVALUATOR, 18, 10),
+        "breakout": partial(run, atari("Breakout") | {"minutes": breakout_minutes}),
         "1-actor": partial(run, ACTORS_ALONE | {"actors": 1}),
         "12-actors": partial(run, ACTORS_ALONE | {"actors": 2 if tiny else 12}),
     }
@@ -91,12 +93,9 @@ def with_busy_share(measure: Callable[[], Result]) -> Result:
 def summary(result: Result) -> str:
     shown = dict(result)
     if seconds := shown.pop("seconds", None):
-        shown |= {
-            f"{name}/s": round(shown.pop(name) / seconds) for name in ("decisions", "samples")
-        }
-        shown["waiting"] = " ".join(
-            f"{role} {share:.0%}" for role, share in shown["waiting"].items()
-        )
+        shown["samples/s, start included,"] = round(shown.pop("samples") / seconds)
+        shares = shown["waiting"].items()
+        shown["waiting"] = " ".join(f"{role} {share:.0%}" for role, share in shares)
     return "; ".join(f"{name} {value}" for name, value in shown.items())
 
 
@@ -106,19 +105,20 @@ def main() -> None:
     )
     parser.add_argument("--tiny", action="store_true")
     parser.add_argument("--results", type=Path, default=RESULTS, metavar="FOLDER")
+    parser.add_argument("--breakout-minutes", type=float, default=BREAKOUT_MINUTES, metavar="M")
     parser.add_argument("rows", nargs="*", choices=rows(False), metavar="ROW")
     arguments = parser.parse_args()
     if not (arguments.tiny or torch.cuda.is_available()):
         parser.error("there is no GPU that torch can use; --tiny runs without one")
 
     form, rates = "tiny" if arguments.tiny else "gpu", {}
-    for name, measure in rows(arguments.tiny).items():
+    for name, measure in rows(arguments.tiny, arguments.breakout_minutes).items():
         if name in (arguments.rows or [name]):
             watched = measure if arguments.tiny else partial(with_busy_share, measure)
             result = remembered(f"{form}-{name}", watched, arguments.results)
             print(f"{name}: {summary(result)}", flush=True)
             if "actor" in name:
-                rates[name] = result["decisions"] / result["seconds"] / result["actors_wanted"]
+                rates[name] = result["decisions/s"] / result["actors_wanted"]
     if len(rates) == 2:
         print(f"share of linear: {rates['12-actors'] / rates['1-actor']:.0%}")
 

@@ -8,6 +8,8 @@ from itertools import repeat
 from multiprocessing import get_context
 from typing import Any
 
+import numpy as np
+
 from actors.agent import load_agent
 from actors.envs.flappy.rules import every_look
 from benchmarks.commands import as_flags, train
@@ -16,6 +18,7 @@ from benchmarks.screens.scores import mean_reward, score_towards
 from common import checkpoint
 from common.storage import Folder
 from deploy.monitoring.status import Status
+from deploy.run.history import HISTORY, History
 from deploy.runtime.process import use_threads
 
 PIPES_PER_LOOK, REAL_PIPES_PER_LOOK = 50_000, 60
@@ -29,6 +32,7 @@ def run(
         saving = {"checkpoint.seconds": every, "checkpoint.keep": 1000, "replay.save": False}
         launched = time.time()
         result = work_done(train(run_dir, *as_flags(settings | saving), *flags), launched)
+        result |= steady_rates(Folder.at(run_dir))
         if goal is not None:
             folders = checkpoint.committed(Folder.at(run_dir), checkpoint.RESUMABLE)[::-1]
             paths = [run_dir, *(folder.path for folder in folders)]
@@ -63,7 +67,18 @@ def work_done(status: Status, launched: float) -> dict[str, Any]:
         if stage.busy_seconds
     }
     counts = status.model_dump(include={"seconds", "decisions", "samples", "actors_wanted"})
+    if "best" in status.skills:
+        counts["evaluator"] = str(status.skills["best"])
     return counts | {"startup": round(status.first_step_at - launched, 1), "waiting": stages}
+
+
+def steady_rates(run: Folder) -> dict[str, int]:
+    """Over the second half of the run, when every actor has started and replay has filled."""
+    rows = History(run.read(HISTORY))["progress"].rows
+    middle = rows[len(rows) // 2 - 1] if len(rows) > 1 else np.zeros((), rows.dtype)
+    seconds = rows[-1]["seconds"] - middle["seconds"]
+    rates = {name: (rows[-1][name] - middle[name]) / seconds for name in ("decisions", "updates")}
+    return {f"{name}/s": round(rate) for name, rate in rates.items()}
 
 
 def arrival(result: dict[str, Any], goal: float) -> float | None:

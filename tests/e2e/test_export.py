@@ -43,7 +43,13 @@ CASES = {
     },
     "lidar": {"preset": "lidar", "env__stack": 2, "env__frame_skip": 3},
     "CartPole": {"preset": "vector", "env__id": "CartPole-v1", "env__frame_skip": 2, **PLAIN},
-    "atari": {"preset": "atari", "learner__loss": "huber", "network__dueling": False, "env__noops": 0, "env__frame_limit": 300},
+    "atari": {
+        "preset": "atari",
+        "learner__loss": "huber",
+        "network__dueling": False,
+        "env__noops": 0,
+        "env__frame_limit": 300,
+    },
     "image": {"preset": "image", "env__id": "tests.agents:Noise-v0", "env__size": "14,12"},
 } | {
     name: {"preset": preset, "env__id": f"tests.odd_envs:{name}-v0"}
