@@ -106,6 +106,8 @@ NATURE = PIXELS | PLAIN | {
     "env.size": 84,
     "env.stack": 4,
     "env.crop": "0,404,0,288",
+    "env.subtract_background": False,
+    "env.any_look": False,
     "actor.games": 16,
     "learner.batch_size": 32,
     "learner.prefetch": 16,
