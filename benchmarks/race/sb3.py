@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Space
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
@@ -25,10 +26,11 @@ ENDLESS = 10**9  # decisions; the stopwatch ends the run
 
 
 class Vectorized(VecEnv):
-    def __init__(self, config: Config, count: int, split: bool) -> None:
-        seeds = seeding.game_seeds(config.seed, seeding.Purpose.TRAINING, 0, count)
-        self._games = (SplitGames if split else PeerGames)(config, seeds)
-        super().__init__(count, observation_space(config), LevelFlight(config))
+    """Adapts games that `observe` and `step`, and restart by themselves."""
+
+    def __init__(self, games: Any, observations: Space, actions: Space) -> None:
+        self._games = games
+        super().__init__(len(games.observe()), observations, actions)
 
     def reset(self) -> np.ndarray:
         return self._games.observe()
@@ -71,7 +73,9 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
     options = dict(options)
     torch.set_num_threads(options.pop("threads"))
     algorithm = {"dqn": DQN, "ppo": PPO}[options.pop("algorithm")]
-    games = Vectorized(config, options.pop("games"), options.pop("split", False))
+    seeds = seeding.game_seeds(config.seed, seeding.Purpose.TRAINING, 0, options.pop("games"))
+    kind = SplitGames if options.pop("split", False) else PeerGames
+    games = Vectorized(kind(config, seeds), observation_space(config), LevelFlight(config))
     rate, half_life = options.pop("learning_rate"), options.pop("half_life", ENDLESS)
     if algorithm is DQN:
         options["exploration_fraction"] = options.pop("exploration_decisions") / ENDLESS

@@ -18,8 +18,8 @@ def peer_config(given: dict[str, Any]) -> Config:
 class PeerGames:
     """Gives stacks with time first, clips the rewards, and ends an episode with each life."""
 
-    def __init__(self, config: Config, count: int, threads: int, number: int = 0) -> None:
-        seeds = seeding.game_seeds(config.seed, seeding.Purpose.TRAINING, number, count)
+    def __init__(self, config: Config, count: int, threads: int) -> None:
+        seeds = seeding.game_seeds(config.seed, seeding.Purpose.TRAINING, 0, count)
         self._envs = AtariVectorEnv(config.env, task_for(config.env).arguments, seeds, threads)
         self._stacks = FrameStack(self._envs.reset(np.arange(count)), config.env.stack)
         self.actions = env_spec(config).actions

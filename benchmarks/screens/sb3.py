@@ -8,11 +8,10 @@ import psutil
 import torch
 from gymnasium.spaces import Box, Discrete
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.vec_env import VecEnv
 
+from benchmarks.race.sb3 import Vectorized
 from benchmarks.screens.peer_games import PeerGames, peer_config
 from benchmarks.screens.scores import mean_reward, score_towards
-from common.config import Config
 
 STEPS = 10**7  # the Zoo's length of a run, which its schedules follow
 ZOO = {
@@ -38,29 +37,6 @@ ZOO = {
 }  # fmt: skip
 
 
-class Vectorized(VecEnv):
-    def __init__(self, config: Config, count: int) -> None:
-        self._games = PeerGames(config, count, threads=2)
-        super().__init__(count, Box(0, 255, (4, 84, 84), np.uint8), Discrete(self._games.actions))
-
-    def reset(self) -> np.ndarray:
-        return self._games.observe()
-
-    def step_async(self, actions: np.ndarray) -> None:
-        self._actions = actions
-
-    def step_wait(self) -> Any:
-        return *self._games.step(self._actions), [{} for _ in self._actions]
-
-    def get_attr(self, *_: Any) -> list[None]:
-        return [None] * self.num_envs
-
-    def _unused(self, *_: Any, **__: Any) -> Any:
-        raise NotImplementedError
-
-    close = set_attr = env_method = env_is_wrapped = _unused
-
-
 class Player:
     """PPO draws its actions, as in the Zoo. DQN keeps its final epsilon."""
 
@@ -79,8 +55,10 @@ class Player:
 def run(name: str, settings: dict[str, Any], goal: float | None, every: float) -> dict[str, Any]:
     """The clock stands still while a snapshot is scored. With a goal, it ends on arrival."""
     torch.set_num_threads(2)
-    config, (algorithm, games, options) = peer_config(settings), ZOO[name]
-    model = algorithm("CnnPolicy", Vectorized(config, games), seed=config.seed, **options)
+    config, (algorithm, count, options) = peer_config(settings), ZOO[name]
+    games = PeerGames(config, count, threads=2)
+    envs = Vectorized(games, Box(0, 255, (4, 84, 84), np.uint8), Discrete(games.actions))
+    model = algorithm("CnnPolicy", envs, seed=config.seed, **options)
     result: dict[str, Any] = {"startup": round(time.time() - psutil.Process().create_time(), 1)}
     player, curve, started = Player(model), [], time.monotonic()
 
