@@ -71,6 +71,8 @@ class LocalLauncher:
             most = min(cores // 3, MOST_DEFAULT_ACTORS)
         actors = config.actors or max(1, most)
         threads = min(max(1, (cores - actors) * 2 // 3), MOST_DEFAULT_THREADS)
+        if config.network.kind == "nature-cnn":  # Its actors mostly wait, and leave a core free.
+            threads = max(threads, min(2, cores))
         self.check_scale(config, spec, actors)
         return resolve(config, self._machine, actors, threads)
 
