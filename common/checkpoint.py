@@ -4,13 +4,13 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import torch
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
-from torch import Tensor
+from torch import Size, Tensor
 
 from common import settings
 from common.errors import InputError
@@ -204,9 +204,9 @@ class LearnerContents(Contents):
         if any(copy != online for copy in copies):
             raise ValueError("its networks differ")
         # A fused optimiser does not check bounds. The search skips buffers between parameters.
-        remaining: Iterator[object] = (shape.numel() for shape in online.values())
+        remaining = iter(online.values())
         if "state" not in self.optimizer or not all(
-            _moments_size(state) in remaining
+            any(_fits(state, shape) for shape in remaining)
             for _, state in sorted(self.optimizer["state"].items())
             if state
         ):
@@ -214,10 +214,11 @@ class LearnerContents(Contents):
         return self
 
 
-def _moments_size(state: dict[str, Tensor]) -> int | None:
-    not_moments = ("step", "basis_", "covariance_")  # the last two are SOAP's
-    sizes = {tensor.numel() for name, tensor in state.items() if not name.startswith(not_moments)}
-    return sizes.pop() if len(sizes) == 1 else None
+def _fits(state: dict[str, Tensor], weights: Size) -> bool:
+    if "mean" in state and "mean_square" in state:  # SOAP views the weights in a shape of its own.
+        shape = state["mean"].shape
+        return shape == state["mean_square"].shape and shape.numel() == weights.numel()
+    return {tensor.shape for name, tensor in state.items() if name != "step"} == {weights}
 
 
 CONTENTS: dict[str, type[Contents]] = {AGENT: AgentContents, LEARNER: LearnerContents}
