@@ -3,6 +3,9 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: flapx
+  labels:
+    # kube-prometheus-stack takes only objects with the name of its Helm release in this label.
+    release: prometheus
 spec:
   selector:
     matchLabels:
