@@ -9,7 +9,7 @@ metadata:
 spec:
   # The device is set to cuda explicitly, so that the learner waits for the GPU pod.
   entrypoint: >-
-    python -m deploy.cluster --run-dir s3://my-bucket/runs/first --minutes 60 --actors 8
+    python -m deploy.kuberay --run-dir s3://my-bucket/runs/first --minutes 60 --actors 8
     --learner.device cuda --learner.threads 2 --metrics-host 0.0.0.0 --metrics-port 9470
   runtimeEnvYAML: |
     env_vars:
@@ -20,6 +20,8 @@ spec:
   rayClusterSpec:
     rayVersion: 2.61.0
     enableInTreeAutoscaling: true  # This lets `flapx scale` add pods.
+    autoscalerOptions:
+      version: v2  # Only if it is named do the pods get `restartPolicy: Never`, which it needs.
     authOptions:
       mode: token
       secretName: flapx-ray-token
@@ -32,9 +34,21 @@ spec:
           labels:
             app.kubernetes.io/part-of: flapx
         spec:
+          terminationGracePeriodSeconds: 150  # The last save gets 120 s, and then Ray drains for 30.
           containers:
             - name: ray-head
-              image: registry.example.com/flapx:0.1.0
+              image: &image registry.example.com/flapx:0.1.0
+              lifecycle:
+                preStop:
+                  # Kubernetes signals only `ray start`, so this tells the driver to save, and waits.
+                  # After `ray job stop`, KubeRay would call the job complete and not retry it.
+                  exec:
+                    command:
+                      - bash
+                      - -c
+                      - |
+                        read -r pid < ~/flapx-driver.pid && kill "$pid" || exit 0
+                        while kill -0 "$pid" 2> /dev/null; do sleep 0.5; done
               envFrom:
                 - secretRef: {name: flapx-storage}  # Only the driver accesses the run directory.
               ports:
@@ -52,11 +66,15 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            terminationGracePeriodSeconds: 150
             tolerations:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: registry.example.com/flapx:0.1.0
+                image: *image
+                env:
+                  # When all pods are deleted at once, the last save still needs the learner.
+                  - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: "120"}
                 resources:
                   requests: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
                   limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
@@ -69,7 +87,41 @@ spec:
           spec:
             containers:
               - name: ray-worker
-                image: registry.example.com/flapx:0.1.0
+                image: *image
                 resources:
                   requests: {cpu: "4", memory: 4Gi}
                   limits: {cpu: "4", memory: 4Gi}
+  # KubeRay gives up for good on a head that is silent for 300 s, but it retries the job if the
+  # submitter fails. So the submitter checks the head, and fails after 120 s with no second try.
+  submitterConfig:
+    backoffLimit: 0
+  submitterPodTemplate:
+    spec:
+      restartPolicy: Never
+      terminationGracePeriodSeconds: 5
+      affinity:
+        podAntiAffinity:  # It cannot report the loss of a node that it shares with the head.
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {ray.io/node-type: head}
+      containers:
+        - name: ray-job-submitter
+          image: *image
+          livenessProbe:
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 12
+            exec:
+              command:
+                - python
+                - -c
+                - |
+                  import os, urllib.request
+                  head = os.environ["RAY_DASHBOARD_ADDRESS"]
+                  urllib.request.urlopen(f"http://{head}/api/gcs_healthz", timeout=5)
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {cpu: "1", memory: 1Gi}

@@ -11,7 +11,10 @@ import tempfile
 from pathlib import Path
 from uuid import uuid4
 
+import yaml
+
 from tests.e2e.harness import (
+    MANIFESTS,
     ROOT,
     Family,
     Watched,
@@ -22,6 +25,7 @@ from tests.e2e.harness import (
 )
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+RAYJOB = yaml.safe_load((MANIFESTS / "rayjob.yaml").read_text())["spec"]
 
 
 def documented_submit_command():
@@ -31,9 +35,22 @@ def documented_submit_command():
     return shlex.split(line.partition("--run-dir")[0])
 
 
+def kuberay_submit_command():
+    """Up to flapx's own flags, what KubeRay makes of the RayJob."""
+    runtime_env = json.dumps(yaml.safe_load(RAYJOB["runtimeEnvYAML"]))
+    entrypoint = shlex.split(RAYJOB["entrypoint"].partition("--run-dir")[0])
+    # The working directory stands in for the image's copy of flapx.
+    options = ["--working-dir", ".", "--runtime-env-json", runtime_env]
+    return ["ray", "job", "submit", *options, "--", *entrypoint]
+
+
+def container(template):
+    return template["spec"]["containers"][0]
+
+
 class Node:
-    def __init__(self, cluster, *flags, prefix=()):
-        self.family = Family(**cluster.variables)
+    def __init__(self, cluster, *flags, prefix=(), **variables):
+        self.family = Family(**cluster.variables | variables)
         self.output = cluster.home / f"node-{len(cluster.nodes)}.out"
         common = "--block --disable-usage-stats --min-worker-port 0 --max-worker-port 0"
         memory = ["--object-store-memory", 200 * 2**20]
@@ -85,8 +102,10 @@ class Cluster:
             node.kill()
         shutil.rmtree(self.home, ignore_errors=True)
 
-    def add_node(self, *flags, prefix=()):
-        return Node(self, "--address", self.gcs, *flags, prefix=prefix)
+    def add_node(self, *flags, prefix=(), **variables):
+        # In the head's folder, it would unpack a job's code anew while the driver imports it.
+        flags = ("--address", self.gcs, "--temp-dir", self.home / f"n{len(self.nodes)}", *flags)
+        return Node(self, *flags, prefix=prefix, **variables)
 
     def run(self, *command, code=0, **variables):
         """As a user on the submitter's machine."""
@@ -101,12 +120,22 @@ class Cluster:
         """Through the dashboard, though here the run directory is within reach too."""
         return self.run("flapx", *arguments, "--address", self.dashboard, **options)
 
+    def run_pre_stop_hook(self):
+        head = container(RAYJOB["rayClusterSpec"]["headGroupSpec"]["template"])
+        self.run(*head["lifecycle"]["preStop"]["exec"]["command"])
+
+    def run_submitter_probe(self, code=0):
+        """Has no token, since the head answers health checks without one."""
+        probe = container(RAYJOB["submitterPodTemplate"])["livenessProbe"]["exec"]["command"]
+        address = self.dashboard.removeprefix("http://")
+        self.run(*probe, code=code, RAY_DASHBOARD_ADDRESS=address)
+
 
 class Job(Watched):
-    def __init__(self, cluster, run_dir, *flags, read=read_status):
+    def __init__(self, cluster, run_dir, *flags, read=read_status, kuberay=False):
         self.cluster, self.run_dir, self.id, self._read = cluster, run_dir, uuid4().hex, read
         self._stale = read(run_dir)
-        command = documented_submit_command()
+        command = kuberay_submit_command() if kuberay else documented_submit_command()
         command[3:3] = ["--submission-id", self.id]
         command = [*cluster.prefix, *command, "--run-dir", run_dir, *flags]
         self._output = cluster.home / f"job-{self.id}.out"

@@ -1,13 +1,12 @@
 """`ray job submit` on a real cluster with token authentication: a head, and a node of workers."""
 
-import os
 import signal
 
 import pytest
 
 from common import settings
 from deploy.runtime.ray.cluster import choose_learner_node
-from tests.e2e.clusters import Cluster, Job
+from tests.e2e.clusters import RAYJOB, Cluster, Job, container
 from tests.e2e.harness import SMALL, checkpoints, eventually, manifest, read_status, scrape, workers
 
 
@@ -45,11 +44,53 @@ def test_the_life_of_a_job(cluster, tmp_path):
     assert manifest(*checkpoints(directory, "final"))["updates"] == stopped["updates"] > 0
 
     # The same command continues, with the scaled count, however it spells the directory.
-    again = Job(cluster, "~/a run é", *flags, read=lambda _: read_status(directory))
+    again = Job(cluster, "~/a run é", *flags, read=lambda _: read_status(directory), kuberay=True)
     status = again.learning()
     assert status["actors"] == 2 and status["frames"] > stopped["frames"]
-    os.kill(status["driver"]["pid"], signal.SIGTERM)
-    assert again.wait("failed")["state"] == "stopped" and again.submitter.returncode != 0
+
+    # Kubernetes ends the head once the hook returns, and KubeRay retries only a job that failed.
+    cluster.run_submitter_probe()
+    cluster.run_pre_stop_hook()
+    evicted = read_status(directory)
+    assert evicted["state"] == "stopped" and evicted["updates"] >= status["updates"]
+    assert saved_updates(directory) == evicted["updates"]
+    again.wait("failed with exit code 143")
+    assert again.submitter.returncode != 0
+    cluster.run_pre_stop_hook()  # It also runs when a finished job's head is removed.
+
+
+def saved_updates(directory):
+    return max(manifest(saved)["updates"] for saved in checkpoints(directory, "final"))
+
+
+@pytest.mark.slow
+def test_under_kuberay_bad_input_stops_the_job_so_that_it_is_not_retried(cluster, tmp_path):
+    job = Job(cluster, tmp_path / "run", "--minuets", 1, kuberay=True)
+    job.wait("was stopped")
+    assert "--minuets" in job.output
+
+
+@pytest.mark.long
+def test_under_kuberay_a_run_saves_when_all_its_pods_are_deleted(tmp_path):
+    learners = container(RAYJOB["rayClusterSpec"]["workerGroupSpecs"][0]["template"])
+    variables = {variable["name"]: variable["value"] for variable in learners["env"]}
+    with Cluster(head_cpus=0, RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S="0") as cluster:
+        learner = cluster.add_node("--num-cpus", 2, **variables)
+        actors = cluster.add_node("--num-cpus", 1)
+        flags = [*SMALL, "--actors", 1, "--learner.threads", 2, "--learner.device", "cpu"]
+        job = Job(cluster, tmp_path / "run", *flags, kuberay=True)
+        status = job.learning(180)
+        assert learner.holds(*workers(status, "learner"))
+
+        learner.process.terminate()
+        actors.process.terminate()
+        actors.process.wait(60)
+        cluster.run_pre_stop_hook()
+        assert saved_updates(tmp_path / "run") >= status["updates"]
+        learner.process.wait(30)  # It leaves once it is idle, long before its time is up.
+
+        cluster.head.family.signal(signal.SIGSTOP)  # A lost node refuses nothing; it is silent.
+        cluster.run_submitter_probe(code=1)
 
 
 @pytest.mark.long
