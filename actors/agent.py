@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from actors.changed_game import change_game
 from actors.envs import task_for
 from actors.envs.base import env_action, require_finite
 from common import checkpoint, settings
 from common.checkpoint import Checkpoint
 from common.errors import InputError
+from common.layers import Layer
 from common.networks import QNetwork
 from common.stacking import FrameStack
 from common.storage import Folder
@@ -24,16 +26,22 @@ from common.storage import Folder
 class Agent:
     """Plays greedily, with the frame skip, stacking and preprocessing that it was trained with."""
 
-    def __init__(self, source: Checkpoint) -> None:
+    def __init__(self, source: Checkpoint, changes: Layer | None = None) -> None:
         saved = source.load(checkpoint.AGENT)
         self.source = source
         # fp32 makes the agent choose the same actions on every machine.
         self.config = settings.build(saved["config"], {"learner.precision": "fp32"})
+        self.changes: Layer = {}
+        """The game's settings that are not those of training."""
+        if changes:
+            trained, self.config = self.config, change_game(self.config, changes)
+            before, after = map(settings.as_layer, (trained, self.config))
+            self.changes = {name: value for name, value in after.items() if value != before[name]}
         self.task = task_for(self.config.env, self.config.actor.isolation)
         spec = checkpoint.AgentContents.model_validate(saved).spec
         self.spec = self.task.spec_of_agent(spec, self.config.explore)
         self._preprocessor = self.task.make_preprocessor(self.spec)
-        self.network = QNetwork(self.config, self.spec)
+        self.network = QNetwork(self.config, self.spec).eval()
         self.network.load_state_dict(saved["weights"])
         self.stacks: np.ndarray | None = None
         """The network's input at the latest decision."""
@@ -68,15 +76,18 @@ class Agent:
         return int(self.q_values.argmax())
 
 
-def load_agent(path: str | os.PathLike[str]) -> Agent:
-    """Loads a checkpoint, or from a run directory its best agent, or else its newest."""
+def load_agent(path: str | os.PathLike[str], changes: Layer | None = None) -> Agent:
+    """Loads a checkpoint, or from a run directory its best agent, or else its newest.
+
+    `changes` are settings of the game that it is to play, such as {"env.background": "night"}.
+    """
     folder = Folder.at(path)
     if folder.name in (checkpoint.AGENT, checkpoint.LEARNER, checkpoint.MANIFEST):
         folder = folder.parent
     if checkpoint.MANIFEST in folder.names():
-        return Agent(Checkpoint(folder))
+        return Agent(Checkpoint(folder), changes)
     candidates = checkpoint.committed(folder, ["best"])
     candidates += checkpoint.committed(folder, checkpoint.RESUMABLE)
     if not candidates:
         raise InputError(f"{folder} is neither a checkpoint nor a run that has saved one")
-    return checkpoint.first_undamaged(candidates, Agent)
+    return checkpoint.first_undamaged(candidates, lambda source: Agent(source, changes))

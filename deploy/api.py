@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from actors.agent import Agent
     from deploy.monitoring.status import Status
     from deploy.tools.export import Export
+    from deploy.tools.listing import RunSummary
     from deploy.tools.scorecard import Scorecard
     from deploy.tools.video.player import PlayStats
 
 OnProgress = Callable[[str], None]
+DEFAULT_RUNS = "runs"
 DEFAULT_EXPORT, CHECKED_DECISIONS = "agent.onnx", 1000
 RECORDED_SECONDS, RECORDED_SECONDS_FOR_EPISODES = 20, 300
 
@@ -57,6 +59,14 @@ def train_on_cluster(settings: Layer, *, run_dir: str, resume: str | None = None
         return launch.train(plan, ClusterLauncher())
 
 
+def list_runs(folder: str = DEFAULT_RUNS) -> list[RunSummary]:
+    """Sums up the runs at any depth under a folder or URL. A damaged run says what is wrong."""
+    from common.storage import Folder
+    from deploy.tools import listing
+
+    return listing.list_runs(Folder.at(folder))
+
+
 def status(run: str, *, address: str | None = None) -> Status:
     """Returns a run's status. For a run on a cluster, `address` is the Ray dashboard's URL."""
     return _ask_driver(run, address, actors=None)
@@ -75,14 +85,18 @@ def evaluate(
     seconds: float | None = None,
     seed: int = 0,
     simulator: bool = False,
+    changes: Layer | None = None,
     on_progress: OnProgress = _ignore,
 ) -> list[Scorecard]:
-    """Scores each run's best agent on the same seeds. Ctrl-C ends it with the results so far."""
+    """Scores each run's best agent on the same seeds. Ctrl-C ends it with the results so far.
+
+    `changes` are settings of the game, such as {"env.pipe_gap": 90}.
+    """
     from actors.envs.base import ScoringLimits
     from deploy.driver.signals import StopSignal
     from deploy.tools.scorecard import score_agent
 
-    agents = [_load_agent(run) for run in runs]
+    agents = [_load_agent(run, changes) for run in runs]
     if len(env_ids := {agent.config.env.id for agent in agents}) > 1:
         raise InputError(f"these runs play different games: {', '.join(sorted(env_ids))}")
     asked = ScoringLimits(episodes, max_pipes, seconds, simulator)
@@ -104,6 +118,7 @@ def play(
     episodes: int | None = None,
     every: int = 1,
     seed: int = 0,
+    changes: Layer | None = None,
     on_progress: OnProgress = _ignore,
 ) -> PlayStats:
     """Shows the agent in a window, or writes the file `record`, which Ctrl-C ends and keeps."""
@@ -120,7 +135,7 @@ def play(
 
     from deploy.tools.video.player import PlayLimits, show
 
-    agent, limits = _load_agent(run), PlayLimits(limit, episodes, every)
+    agent, limits = _load_agent(run, changes), PlayLimits(limit, episodes, every)
     with StopSignal() as stop:
         stats = show(agent, open_sink, limits, seed, panel, stop, on_progress)
     stats.file, stats.ended_by_default = path, limit != seconds and stats.seconds >= (limit or 0)
@@ -205,12 +220,12 @@ def sweep(
     return run_sweep(trials, sweep_file, options, retry_failed)
 
 
-def _load_agent(run: str) -> Agent:
+def _load_agent(run: str, changes: Layer | None = None) -> Agent:
     from actors.agent import load_agent
     from deploy.runtime.process import use_threads
 
     use_threads(1)  # A batch of one observation is too small to split across threads.
-    return load_agent(run)
+    return load_agent(run, changes)
 
 
 def _ask_driver(run: str, address: str | None, actors: int | None) -> Status:

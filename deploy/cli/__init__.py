@@ -11,12 +11,13 @@ from typing import Any
 
 from common import VERSION
 from common.errors import FlapxError, InputError, last_line
-from deploy.cli import cluster, evaluate, export, play, plot, scale, status, sweep, train
+from deploy.cli import cluster, evaluate, export, listing, play, plot, scale, status, sweep, train
 from deploy.cli.options import Parser
 
 COMMANDS = {
     "train": train,
     "cluster": cluster,
+    "list": listing,
     "status": status,
     "scale": scale,
     "evaluate": evaluate,

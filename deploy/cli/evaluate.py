@@ -44,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_seed(parser)
     add("--simulator", action="store_true", help="Fly in the simulator, which is much faster.")
     add("--json", action="store_true", help="Print the result as JSON.")
+    options.add_game_changes(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

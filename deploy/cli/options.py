@@ -11,6 +11,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from actors.changed_game import OF_THE_INPUT, OF_TRAINING
 from common import layers, settings
 from common.errors import InputError
 
@@ -37,7 +38,8 @@ class Parser(argparse.ArgumentParser):
         flags = [known for known in self._option_string_actions if "." not in known]
         if close := difflib.get_close_matches(flag, flags, n=1, cutoff=0.85):
             self.error(f"there is no flag {flag!r}; did you mean {close[0]}?")
-        if flag.startswith("--") and hasattr(arguments, "config"):
+        is_setting = hasattr(arguments, "config") and flag.startswith("--")
+        if is_setting or (hasattr(arguments, "changes") and flag.startswith("--env.")):
             raise settings.unknown_setting(flag[2:].replace("-", "_"))
         self.error(f"unrecognized arguments: {' '.join(unknown)}")
 
@@ -85,16 +87,32 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         if section not in groups:
             groups[section] = parser.add_argument_group(section)
         default = f" [{settings.spell_value(defaults[name])}]" if name in defaults else ""
-        groups[section].add_argument(
-            f"--{name.replace('_', '-')}",
-            dest=name,
-            default=argparse.SUPPRESS,
-            metavar="|".join(layers.preset_names()) if name == "preset" else _metavar(field),
-            help=f"{field.description}{default}".replace("%", "%%"),
-        )
-        if "_" in name:  # Also accept the spelling that config files use.
-            hidden = argparse.SUPPRESS
-            parser.add_argument(f"--{name}", dest=name, default=hidden, help=hidden)
+        _add_setting(groups[section], name, field, f"{field.description}{default}")
+
+
+def _add_setting(group: Any, name: str, field: FieldInfo, text: str, **options: Any) -> None:
+    options |= {"dest": name, "default": argparse.SUPPRESS}
+    metavar = "|".join(layers.preset_names()) if name == "preset" else _metavar(field)
+    flag = f"--{name.replace('_', '-')}"
+    group.add_argument(flag, metavar=metavar, help=text.replace("%", "%%"), **options)
+    if "_" in name:  # Also accept the spelling that config files use.
+        group.add_argument(f"--{name}", help=argparse.SUPPRESS, **options)
+
+
+class _AddChange(argparse.Action):
+    def __call__(self, _: Any, arguments: argparse.Namespace, value: Any, *__: Any) -> None:
+        arguments.changes = arguments.changes | {self.dest: value}
+
+
+def add_game_changes(parser: argparse.ArgumentParser) -> None:
+    """Collects the flags --env.* in `changes`. Those that will be refused are left out of help."""
+    parser.set_defaults(changes={})
+    group = parser.add_argument_group("a changed game", "By default it is that of training.")
+    for name, field in settings.setting_fields():
+        if name.startswith("env."):
+            is_refused = name in OF_THE_INPUT or name in OF_TRAINING
+            text = argparse.SUPPRESS if is_refused else str(field.description)
+            _add_setting(group, name, field, text, action=_AddChange)
 
 
 def given_settings(arguments: argparse.Namespace) -> layers.Layer:

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Show only every Nth frame, for a smaller file; the speed stays true.",
     )
     options.add_seed(parser)
+    options.add_game_changes(parser)
     parser.epilog = "Esc, q or Ctrl-C closes the window. Ctrl-C ends a recording and keeps it."
 
 

@@ -14,6 +14,7 @@ from actors.scoring import Score, score
 from common.metrics import Metric
 from common.text import aligned
 from deploy.driver.signals import StopSignal
+from deploy.tools.plots.runs import spell
 
 QUANTILES = {"min": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1}
 PROGRESS_SECONDS = 0.5
@@ -44,7 +45,8 @@ class Scorecard:
 
     @property
     def setting(self) -> str:
-        return f"on {self.score.task.title}{' (interrupted)' * self.interrupted}"
+        changes = f" (changed: {spell(self.agent.changes)})" * bool(self.agent.changes)
+        return f"on {self.score.task.title}{changes}{' (interrupted)' * self.interrupted}"
 
     def as_dict(self) -> dict[str, Any]:
         skill, episodes = self.score.skill, self.score.episodes
@@ -58,6 +60,7 @@ class Scorecard:
             if len(episodes)
             else None,
             "spread": self.spread,
+            "changes": self.agent.changes,
             "seed": self.seed,
             "seconds": round(self.seconds, 2),
             "interrupted": self.interrupted,
