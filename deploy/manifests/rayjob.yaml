@@ -34,7 +34,7 @@ spec:
           labels:
             app.kubernetes.io/part-of: flapx
         spec:
-          terminationGracePeriodSeconds: 150  # The last save gets 120 s, and then Ray drains for 30.
+          terminationGracePeriodSeconds: 150  # The last save gets 120 s, and Ray's exit the rest.
           containers:
             - name: ray-head
               image: &image registry.example.com/flapx:0.1.0
