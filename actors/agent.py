@@ -16,6 +16,7 @@ from actors.envs import task_for
 from actors.envs.base import env_action, require_finite
 from common import checkpoint, settings
 from common.checkpoint import Checkpoint
+from common.checkpoint_files import AgentContents
 from common.errors import InputError
 from common.layers import Layer
 from common.networks import QNetwork
@@ -38,7 +39,7 @@ class Agent:
             before, after = map(settings.as_layer, (trained, self.config))
             self.changes = {name: value for name, value in after.items() if value != before[name]}
         self.task = task_for(self.config.env, self.config.actor.isolation)
-        spec = checkpoint.AgentContents.model_validate(saved).spec
+        spec = AgentContents.model_validate(saved).spec
         self.spec = self.task.spec_of_agent(spec, self.config.explore)
         self._preprocessor = self.task.make_preprocessor(self.spec)
         self.network = QNetwork(self.config, self.spec).eval()

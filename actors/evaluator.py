@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from actors.envs import task_for
 from actors.envs.base import VectorEnv
 from actors.scoring import EvalRollout
+from common.checkpoint_files import encode_agent
 from common.config import Config
 from common.messages import Weights, WeightsId, WeightStore
 from common.metrics import Metric
@@ -31,6 +32,7 @@ class Evaluator:
         best: Best | None = None,
     ) -> None:
         self._config = config
+        self._spec = spec
         self._envs = envs
         task = task_for(config.env)
         self._metric, self._rules = task.metric, task.eval_rules(config.evaluator)
@@ -79,6 +81,9 @@ class Evaluator:
 
     def report(self) -> EvaluatorReport:
         changed = None if self._best is self._reported_best else self._best
+        if changed is not None:
+            file = encode_agent(self._config, self._spec, changed.weights.arrays)
+            changed = replace(changed, agent_file=file)
         report = EvaluatorReport(self._decisions, self._evaluations, changed)
         self._decisions, self._evaluations, self._reported_best = 0, [], self._best
         return report

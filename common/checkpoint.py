@@ -1,29 +1,23 @@
 """Writes, finds and validates checkpoints: folders of tensors and data, committed by a manifest."""
 
-import io
 import logging
 import re
-import warnings
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-import torch
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
-from torch import Size, Tensor
+from pydantic import Field, ValidationError, model_validator
 
 from common import settings
 from common.errors import InputError
-from common.formats import FORMAT, Checksum, Versioned
+from common.formats import FORMAT, Checksum, Counter, Versioned
 from common.messages import Counts
 from common.metrics import StoredMetric
-from common.spec import Spec
 from common.storage import Folder
 
 MANIFEST, AGENT, LEARNER = "manifest.json", "agent.pt", "learner.pt"
 
 Kind = Literal["periodic", "final", "best"]
-Counter = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 RESUMABLE: tuple[Kind, ...] = ("periodic", "final")
 
 
@@ -50,20 +44,14 @@ class Checkpoint:
         return data
 
     def load(self, name: str) -> dict[str, Any]:
-        data = io.BytesIO(self.read(name))
+        # This imports torch, which a driver can do without.
+        from common.checkpoint_files import AgentContents, LearnerContents, decode
+
+        data = self.read(name)
         try:
-            with warnings.catch_warnings(action="ignore"):  # a foreign pickle's protocol may warn
-                loaded = torch.load(data, map_location="cpu", weights_only=True)
-        except MemoryError:
-            raise
-        except Exception as error:  # bad bytes make the unpickler raise almost any exception
-            raise self._damaged(f"{name} is not tensors and plain data") from error
-        try:
-            CONTENTS[name].model_validate(loaded)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            cause = ": ".join([*map(str, problem["loc"][:1]), problem["msg"].lower()])
-            raise self._damaged(f"{name} is not as flapx writes it ({cause})") from error
+            loaded = decode(data, AgentContents if name == AGENT else LearnerContents)
+        except ValueError as error:
+            raise self._damaged(f"{name} {error}") from error
         if name == AGENT:
             settings.from_stored(loaded["config"], f"checkpoint {self.folder}")
         return loaded
@@ -119,12 +107,6 @@ def committed(run: Folder, kinds: Iterable[Kind]) -> list[Folder]:
     return [folder for folder in folders if MANIFEST in folder.names()]
 
 
-def encode(tensors_and_data: dict[str, Any]) -> bytes:
-    buffer = io.BytesIO()
-    torch.save({"format": FORMAT} | tensors_and_data, buffer)
-    return buffer.getvalue()
-
-
 def write(folder: Folder, manifest: Manifest, files: dict[str, bytes]) -> Manifest:
     for name, data in files.items():
         folder.write(name, data)
@@ -159,66 +141,3 @@ def find(run: Folder, name: str) -> list[Folder]:
         present = ", ".join((run / "checkpoints").names()) or "none"
         raise InputError(f"{run} has no checkpoint {name!r}; it has {present}")
     return found
-
-
-# These models validate the .pt files, since a checksum shows only that a file is unchanged.
-
-
-def _without_nan(tensor: Tensor) -> Tensor:
-    if tensor.isnan().any():
-        raise ValueError("it holds NaN")
-    return tensor
-
-
-Tensors = dict[str, Annotated[Tensor, AfterValidator(_without_nan)]]
-
-
-class Contents(BaseModel):
-    model_config = ConfigDict(arbitrary_types_allowed=True, defer_build=True)
-
-    format: int = Field(le=FORMAT)
-
-
-class AgentContents(Contents):
-    config: dict[str, Any]
-    spec: Spec
-    weights: Tensors
-
-
-class LearnerContents(Contents):
-    updates: Counter
-    samples: Counter
-    target_syncs: Counter
-    online: Tensors
-    target: Tensors
-    averaged: Tensors
-    optimizer: dict[str, dict[Counter, Tensors]]
-    statistics: Tensors = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        online, *copies = (
-            {name: tensor.shape for name, tensor in network.items()}
-            for network in (self.online, self.target, self.averaged)
-        )
-        if any(copy != online for copy in copies):
-            raise ValueError("its networks differ")
-        # A fused optimiser does not check bounds. The search skips buffers between parameters.
-        remaining = iter(online.values())
-        if "state" not in self.optimizer or not all(
-            any(_fits(state, shape) for shape in remaining)
-            for _, state in sorted(self.optimizer["state"].items())
-            if state
-        ):
-            raise ValueError("its optimiser does not fit its network")
-        return self
-
-
-def _fits(state: dict[str, Tensor], weights: Size) -> bool:
-    if "mean" in state and "mean_square" in state:  # SOAP views the weights in a shape of its own.
-        shape = state["mean"].shape
-        return shape == state["mean_square"].shape and shape.numel() == weights.numel()
-    return {tensor.shape for name, tensor in state.items() if name != "step"} == {weights}
-
-
-CONTENTS: dict[str, type[Contents]] = {AGENT: AgentContents, LEARNER: LearnerContents}

@@ -2,14 +2,16 @@
 
 import hashlib
 from codecs import BOM_UTF8
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from common.errors import InputError
 from common.storage import Folder
 
 FORMAT = 1
+
+Counter = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 
 
 class Versioned(BaseModel):

@@ -46,6 +46,14 @@ class LearnerReport(NamedTuple):
     """`loss` and `q` are means since the last report, or None if there was no update."""
 
 
+class SavedLearner(NamedTuple):
+    """The learner's part of a checkpoint. It comes encoded, so that the driver needs no torch."""
+
+    counters: LearnerReport
+    agent_file: bytes
+    learner_file: bytes
+
+
 @dataclass(frozen=True)
 class Evaluation:
     updates: int
@@ -69,6 +77,8 @@ class Best:
     """None if the agent comes from before a resume and has not been scored again yet."""
     rechecked: bool = False
     """Whether `skill` comes from other episodes than those that selected the agent."""
+    agent_file: bytes = b""
+    """The agent as a checkpoint holds it. The evaluator adds it when it reports."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ at once. `on_progress` is given a line of text now and then.
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,14 +36,16 @@ def train(
     settings: Layer, *, run_dir: str | None = None, resume: str | None = None, serial: bool = False
 ) -> bool:
     """Trains on this machine. Returns whether the run has reached its budget."""
-    from deploy.driver.plan import make_plan
+    from deploy.runtime.ray.local_head import local_ray, prepared_ray
 
-    plan = make_plan(run_dir, resume, settings)
+    # Ray's workers import torch while the input is checked.
+    with nullcontext(local_ray) if serial else prepared_ray() as join_ray:
+        from deploy.driver import launch
+        from deploy.driver.plan import make_plan
+        from deploy.runtime.launchers import LocalLauncher, SerialLauncher
 
-    from deploy.driver import launch
-    from deploy.runtime.launchers import LocalLauncher, SerialLauncher
-
-    return launch.train(plan, SerialLauncher() if serial else LocalLauncher())
+        plan = make_plan(run_dir, resume, settings)
+        return launch.train(plan, SerialLauncher() if serial else LocalLauncher(join_ray))
 
 
 def train_on_cluster(settings: Layer, *, run_dir: str, resume: str | None = None) -> bool:

@@ -3,40 +3,37 @@
 The update must not read a tensor's value, and whatever varies between updates must be a tensor.
 """
 
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import getitem
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, fx, nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from learner.update import Batch, QLearning, Result
 
 Update = Callable[[Batch], Result]
-WARM_UP_UPDATES = 3  # these let the optimiser create its state and cuDNN pick its kernels
+WARM_UP_UPDATES = 3  # these let cuDNN pick its kernels
 
 
 def captured(rule: QLearning, example: Batch) -> Update:
     """Returns a faster `rule.update`. Afterwards, the rule's tensors may change only in place."""
     device = example.reward.device
-    (group,) = rule.optimizer.param_groups
     if device.type == "mps":
         return rule.update
-    group["lr"] = torch.tensor(group["lr"], device=device)
+    rule.optimizer.lr = torch.tensor(rule.optimizer.lr, device=device)
     with _undone(rule):
         return (_as_trace if device.type == "cpu" else _as_cuda_graph)(rule, example)
 
 
 def _as_cuda_graph(rule: QLearning, inputs: Batch) -> Update:
     """A graph works on fixed addresses, so each batch is copied in, and each result out."""
-    rule.optimizer.param_groups[0]["capturable"] = True
-    for state in rule.optimizer.state.values():
-        state.update({name: value.cuda() for name, value in state.items()})
     torch.backends.cudnn.benchmark = True
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*capturable=True")
+    with torch.cuda.stream(stream):
         for _ in range(WARM_UP_UPDATES):
             rule.update(inputs)
     with torch.cuda.graph(graph, stream=stream):
@@ -52,36 +49,70 @@ def _as_cuda_graph(rule: QLearning, inputs: Batch) -> Update:
 
 
 def _as_trace(rule: QLearning, example: Batch) -> Update:
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    rule.update(example)
-    trace = make_fx(lambda *parts: tuple(rule.update(Batch(*parts))))(*example)
-    for node in reversed(trace.graph.nodes):
-        if node.target is torch.ops.aten.detach.default:
-            node.replace_all_uses_with(node.args[0])
-        elif "profiler" not in str(node.target):
-            continue
-        trace.graph.erase_node(node)
-    trace.graph.eliminate_dead_code()
-    trace.recompile()
+    with Tracer(example) as tracer:
+        result = rule.update(example)
+    trace = tracer.as_function(result)
 
     @torch.inference_mode()
     def update(batch: Batch) -> Result:
-        return Result(*trace.forward(*batch))
+        return Result(*trace(*batch))
 
     return update
 
 
+class Tracer(TorchDispatchMode):
+    """Notes each operation, those of the backward pass too, in a graph.
+
+    torch's `make_fx` does the same, but first imports its compiler, which takes seconds.
+    """
+
+    def __init__(self, inputs: Sequence[Tensor]) -> None:
+        super().__init__()
+        self._graph, self._constants = fx.Graph(), nn.Module()
+        # Tensors hash by identity, and keeping them stops a new one from taking an old address.
+        self._nodes = {each: self._graph.placeholder(f"input_{n}") for n, each in enumerate(inputs)}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else the first operation would import the compiler
+
+    def __torch_dispatch__(
+        self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        nodes, named = fx.node.map_aggregate((args, kwargs or {}), self._node_of)
+        result = operation(*args, **kwargs or {})
+        if operation is torch.ops.aten.detach.default:
+            self._nodes[result] = nodes[0]
+            return result
+        node = self._graph.call_function(operation, tuple(nodes), dict(named))
+        if isinstance(result, Tensor):
+            self._nodes[result] = node
+        elif result is not None:
+            for number, part in enumerate(result):
+                self._nodes[part] = self._graph.call_function(getitem, (node, number))
+        return result
+
+    def as_function(self, outputs: Sequence[Tensor]) -> Callable[..., tuple[Tensor, ...]]:
+        self._graph.output(tuple(map(self._node_of, outputs)))
+        self._graph.eliminate_dead_code()
+        return fx.GraphModule(self._constants, self._graph).forward
+
+    def _node_of(self, value: Any) -> Any:
+        """A tensor from outside, such as a weight, is used again at every call."""
+        if isinstance(value, Tensor) and value not in self._nodes:
+            name = f"constant_{len(self._nodes)}"
+            setattr(self._constants, name, value)
+            self._nodes[value] = self._graph.get_attr(name)
+        return self._nodes[value] if isinstance(value, Tensor) else value
+
+
 @contextmanager
 def _undone(rule: QLearning) -> Iterator[None]:
-    """Undoes the updates made inside, and zeroes any optimiser state that they created."""
-
-    def tensors() -> list[Tensor]:
-        states = rule.optimizer.state.values()
-        return [*rule.online.parameters(), *(value for one in states for value in one.values())]
-
-    before = [tensor.detach().clone() for tensor in tensors()]
+    """Undoes the updates made inside."""
+    states = rule.optimizer.state
+    tensors = [*states, *(value for state in states.values() for value in state.values())]
+    before = [tensor.detach().clone() for tensor in tensors]
     yield
     with torch.no_grad():
-        for number, tensor in enumerate(tensors()):
-            tensor.copy_(before[number]) if number < len(before) else tensor.zero_()
+        for tensor, earlier in zip(tensors, before, strict=True):
+            tensor.copy_(earlier)

@@ -3,17 +3,19 @@
 import copy
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from functools import partial
 from math import isqrt
 from typing import Any
 
 import numpy as np
 import torch
 
+from common.checkpoint_files import encode, encode_agent
 from common.config import Config, LearnerConfig
 from common.errors import Diverged
 from common.messages import Replay, Weights, WeightsId, WeightStore
 from common.networks import QNetwork
-from common.reports import LEARNER_COUNTERS, LearnerReport
+from common.reports import LEARNER_COUNTERS, LearnerReport, SavedLearner
 from common.scaling import InputScaler
 from common.spec import Spec
 from learner.batches import BatchSource
@@ -39,6 +41,7 @@ class Learner:
         decisions: int = 0,
     ) -> None:
         self._config = config.learner
+        self._encode_agent = partial(encode_agent, config, spec)
         device = config.learner.device
         torch.manual_seed(config.seed)
         self.rule = QLearning(config.learner, spec, QNetwork(config, spec, device))
@@ -143,8 +146,12 @@ class Learner:
         self._require_finite()
         counters = {name: getattr(self, name) for name in LEARNER_COUNTERS}
         networks = {name: network.state_dict() for name, network in self._networks().items()}
-        moments = {"state": self.rule.optimizer.state_dict()["state"]}
+        moments = {"state": self.rule.optimizer.numbered_state()}
         return _on_cpu(counters | networks | {"optimizer": moments, "statistics": self._statistics})
+
+    def save(self) -> SavedLearner:
+        state, counters = self.state(), LearnerReport(self.updates, self.samples, self.target_syncs)
+        return SavedLearner(counters, self._encode_agent(state["averaged"]), encode(state))
 
     def _restore(self, state: dict[str, Any]) -> None:
         for name in LEARNER_COUNTERS:
@@ -154,9 +161,7 @@ class Learner:
         if self._source.statistics is not None and state.get("statistics"):
             self._source.statistics.load_state_dict(state["statistics"])
             self._rescale_inputs()
-        # The optimiser keeps its own options, since the state may come from another device.
-        optimizer, moments = self.rule.optimizer, _on_cpu(state["optimizer"]["state"])
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+        self.rule.optimizer.load(state["optimizer"]["state"])
 
     def _networks(self) -> dict[str, QNetwork]:
         return {

@@ -5,13 +5,12 @@ most of every gradient, and plain Adam hardly moves along those that tell one mo
 Here each direction gets a step of its own size.
 """
 
-from collections.abc import Iterable
 from math import gcd, prod
-from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
+
+from learner.optimizers import Adam, State
 
 MOMENTUM, MEMORY, EPSILON = 0.9, 0.99, 1e-8
 LONGEST_AXIS = 256  # a basis costs the square of its length in each step, and the cube to find
@@ -19,51 +18,35 @@ CHANNELS = 64
 LEAST_SHARE = 1e-7  # a smaller share of the variance is rounding
 
 
-class Soap(torch.optim.Optimizer):
+class Soap(Adam):
     """`step` can be captured. `update_bases` cannot, and is called every few dozen steps."""
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
-        super().__init__(parameters, {"lr": lr, "fused": True})  # so a loaded step goes to the GPU
-        for weights in self.param_groups[0]["params"]:
-            shape, state = axes_of(weights), self.state[weights]
-            state["step"] = weights.new_zeros(())
-            state["mean"], state["mean_square"] = weights.new_zeros(shape), weights.new_zeros(shape)
-            for axis in _rotated(state):
-                state[f"covariance_{axis}"] = weights.new_zeros(shape[axis], shape[axis])
-                state[f"basis_{axis}"] = torch.eye(shape[axis], device=weights.device)
+    betas, epsilon = (MOMENTUM, MEMORY), EPSILON
 
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
-        parameters = [weights for weights in group["params"] if weights.grad is not None]
-        states, gradients = [self.state[weights] for weights in parameters], []
-        for weights, state in zip(parameters, states, strict=True):
-            gradient = _channels_last(weights.grad).reshape(state["mean"].shape)
+    def _first_state(self, weights: Tensor) -> State:
+        shape = axes_of(weights)
+        state = {name: weights.new_zeros(shape) for name in ("mean", "mean_square")}
+        for axis in _rotated(state):
+            state[f"covariance_{axis}"] = weights.new_zeros(shape[axis], shape[axis])
+            state[f"basis_{axis}"] = torch.eye(shape[axis], device=weights.device)
+        return state | {"step": weights.new_zeros(())}
+
+    def _move(self, weights: list[Tensor], gradients: list[Tensor], states: list[State]) -> None:
+        turned = []
+        for gradient, state in zip(gradients, states, strict=True):
+            gradient = _channels_last(gradient).reshape(state["mean"].shape)
             for axis in _rotated(state):
                 state[f"covariance_{axis}"].lerp_(_covariance(gradient, axis), 1 - MEMORY)
             for axis in _rotated(state):
                 gradient = _along(axis, gradient, state[f"basis_{axis}"])
-            gradients.append(gradient)
+            turned.append(gradient)
 
-        moves = [torch.zeros_like(gradient) for gradient in gradients]
-        means, squares, steps = (
-            [state[name] for state in states] for name in ("mean", "mean_square", "step")
-        )
-        adam(
-            *(moves, gradients, means, squares, [], steps),
-            fused=True,
-            amsgrad=False,
-            beta1=MOMENTUM,
-            beta2=MEMORY,
-            lr=group["lr"],
-            weight_decay=0,
-            eps=EPSILON,
-            maximize=False,
-        )
-        for weights, state, move in zip(parameters, states, moves, strict=True):
+        moves = [torch.zeros_like(gradient) for gradient in turned]
+        self._adam(moves, turned, states, ("mean", "mean_square", "step"))
+        for each, state, move in zip(weights, states, moves, strict=True):
             for axis in _rotated(state):
                 move = _along(axis, move, state[f"basis_{axis}"].T)
-            laid_out = _channels_last(weights)
+            laid_out = _channels_last(each)
             laid_out.add_(move.view(laid_out.shape))
 
     @torch.no_grad()
@@ -97,7 +80,7 @@ def axes_of(weights: Tensor) -> tuple[int, ...]:
     return outputs, inputs // channels, channels
 
 
-def _rotated(state: dict[str, Tensor]) -> list[int]:
+def _rotated(state: State) -> list[int]:
     """Biases and very long axes are left as they are."""
     shape = state["mean"].shape
     return [axis for axis, size in enumerate(shape) if len(shape) > 1 and size <= LONGEST_AXIS]

@@ -1,8 +1,6 @@
 """The Q-learning update, with its online and target networks and its optimiser."""
 
 import copy
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -14,16 +12,11 @@ from common.config import LearnerConfig
 from common.errors import InputError
 from common.networks import QNetwork
 from common.spec import Spec
+from learner.optimizers import Adam, RmsProp, Sgd
 from learner.soap import Soap
 from learner.targets import TARGETS, NextState, mean_return, pick
 
-OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adam": partial(torch.optim.Adam, fused=True),
-    # Adam without momentum is RMSprop once its bias correction fades, and it has a fused kernel.
-    "rmsprop": partial(torch.optim.Adam, betas=(0.0, 0.95), eps=0.01, fused=True),
-    "sgd": partial(torch.optim.SGD, fused=True),
-    "soap": Soap,
-}
+OPTIMIZERS = {"adam": Adam, "rmsprop": RmsProp, "sgd": Sgd, "soap": Soap}
 
 
 class Batch(NamedTuple):
@@ -103,8 +96,8 @@ class QLearning:
         return q.amax(dim=1) - pick(q, batch.action)
 
     def set_lr(self, lr: float) -> None:
-        (group,) = self.optimizer.param_groups
-        group["lr"] = group["lr"].fill_(lr) if isinstance(group["lr"], Tensor) else lr
+        old = self.optimizer.lr
+        self.optimizer.lr = old.fill_(lr) if isinstance(old, Tensor) else lr
 
     def next_q(self, next_observations: Tensor) -> Tensor:
         return self.target.returns(next_observations)

@@ -6,6 +6,7 @@ import torch
 
 from actors.envs import env_spec
 from actors.envs.flappy.scoring import PipesPerDeath
+from common.checkpoint_files import encode_agent
 from common.messages import Counts, Weights, WeightsId
 from common.networks import QNetwork
 from common.reports import Best
@@ -58,7 +59,8 @@ def untrained(config):
 
 def save(directory, config, network=None):
     arrays = (network or untrained(config)).export_arrays()
-    best = Best(Weights(WeightsId(0, 0), 0, arrays), PipesPerDeath(0, 1))
+    file = encode_agent(config, env_spec(config), arrays)
+    best = Best(Weights(WeightsId(0, 0), 0, arrays), PipesPerDeath(0, 1), agent_file=file)
     CheckpointWriter(Folder.at(directory), config, 1).save_best(best, 0, Counts())
     return directory
 

@@ -9,7 +9,6 @@ from actors.envs import env_spec, task_for
 from common import checkpoint, plugins, settings
 from common.config import Config
 from common.errors import FlapxError, InputError
-from common.networks import QNetwork
 from common.storage import Folder
 from common.text import clock_time, quote
 from deploy.driver.autoscaling import Autoscaler
@@ -55,8 +54,6 @@ def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> boo
         resumed = (
             checkpoints.load(run, plan.resume, config) if plan.resume else checkpoints.Resumed()
         )
-        if resumed.learner is not None:  # Refuse mismatched weights before changing the run.
-            QNetwork(config, spec).load_state_dict(resumed.learner["online"])
         progress = Progress(resumed)
         stored = run_info.with_new_start(run, plan.config, plan.scaled_to, lease.start, plan.resume)
         if not progress.has_spent(config):

@@ -8,12 +8,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 from common.config import Config
 from common.errors import Diverged, EnvHang, FlapxError
 from common.messages import Counts
-from common.reports import Best
+from common.reports import Best, SavedLearner
 from deploy.driver.autoscaling import Autoscaler
 from deploy.driver.reporting import ControlServer, StatusReporter
 from deploy.driver.saving import Saver
@@ -176,7 +175,7 @@ class RunStartState:
         return self._progress.best
 
     @property
-    def learner_state(self) -> dict[str, Any] | None:
+    def learner_state(self) -> SavedLearner | None:
         return self._saver.learner_state
 
     def next_incarnation(self) -> int:

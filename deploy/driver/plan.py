@@ -9,7 +9,7 @@ from secrets import token_hex
 from typing import Self
 
 from actors.envs import env_spec, task_class
-from common import layers, settings
+from common import checkpoint, layers, settings
 from common.config import Config, EnvConfig
 from common.errors import InputError
 from common.storage import Folder, local_path
@@ -131,8 +131,6 @@ def make_job_plan(run_dir: str, resume: str | None, given: layers.Layer) -> Plan
 
 
 def _saved_since(run: Folder, start: int) -> bool:
-    from common import checkpoint  # This imports torch, which would delay input errors.
-
     saved = checkpoint.committed(run, checkpoint.RESUMABLE)
     return bool(saved) and int(saved[0].name.partition("-")[0]) >= start
 

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
 
 from common.checkpoint import Kind
 from common.config import Config
+from common.reports import SavedLearner
 from deploy.driver.periodic import PeriodicTask
 from deploy.monitoring.progress import Progress
 from deploy.run import run_info
@@ -35,7 +35,7 @@ class Saver:
         log_file: LogFile,
         progress: Progress,
         runtime: Runtime,
-        learner_state: dict[str, Any] | None,
+        learner_state: SavedLearner | None,
     ) -> None:
         self._config = config
         self._run = lease.folder

@@ -10,7 +10,6 @@ from common.config import Config
 from common.messages import EPISODE
 from common.metrics import Metric
 from common.reports import (
-    LEARNER_COUNTERS,
     ActorReport,
     EvaluatorReport,
     LearnerReport,
@@ -29,8 +28,7 @@ class Progress:
         self.history = resumed.history
         self.seconds = resumed.seconds
         self.counts = resumed.counts
-        saved = resumed.learner or {}
-        self.learner = LearnerReport(*(saved.get(name, 0) for name in LEARNER_COUNTERS))
+        self.learner = resumed.learner.counters if resumed.learner else LearnerReport(0, 0, 0)
         self.replay_transitions = self.replay_bytes = 0
         self.replay_is_ready = False
         self.weight_lag: int | None = None

@@ -3,11 +3,9 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
-
-import torch
+from typing import NamedTuple
 
 from actors.envs import env_spec, task_class
 from common import checkpoint, settings
@@ -15,7 +13,7 @@ from common.checkpoint import AGENT, LEARNER, RESUMABLE, Checkpoint, Kind, Manif
 from common.config import Config
 from common.errors import InputError
 from common.messages import Counts, Weights, WeightsId
-from common.reports import Best
+from common.reports import LEARNER_COUNTERS, Best, LearnerReport, SavedLearner
 from common.storage import Folder
 from deploy.run import run_info
 from deploy.run.history import HISTORY, History
@@ -31,7 +29,7 @@ class Resumed:
 
     seconds: float = 0.0
     counts: Counts = field(default_factory=Counts)
-    learner: dict[str, Any] | None = None
+    learner: SavedLearner | None = None
     history: History = field(default_factory=History)
     best: Best | None = None
 
@@ -48,8 +46,7 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
         except ValueError as error:
             raise checkpoint.Damaged(f"{source.folder}/{HISTORY} is not a history") from error
         history = _with_last_evaluation(history, run)
-        resumed = Resumed(manifest.seconds, manifest.counts, source.load(LEARNER), history)
-        _require_of_this_run(source, config)
+        resumed = Resumed(manifest.seconds, manifest.counts, _read_learner(source, config), history)
         log.info(
             "resuming from %s, at %s frames", source.folder.name, f"{manifest.counts.frames:,}"
         )
@@ -65,7 +62,7 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
             raise checkpoint.Damaged(problem) from error
         arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
         weights = Weights(WeightsId(0, manifest.updates), manifest.counts.decisions, arrays)
-        return Best(weights, skill)
+        return Best(weights, skill, agent_file=source.read(AGENT))
 
     if name == "newest" and not checkpoint.committed(run, RESUMABLE):
         log.info("this run has no checkpoint yet, so it starts from the beginning")
@@ -78,6 +75,16 @@ def load(run: Folder, name: str, config: Config) -> Resumed:
         except checkpoint.Damaged as error:
             log.warning("%s; the best agent will be chosen anew", error)
     return resumed
+
+
+def _read_learner(source: Checkpoint, config: Config) -> SavedLearner:
+    from common.networks import QNetwork  # Only a resume needs torch in the driver.
+
+    state = source.load(LEARNER)
+    _require_of_this_run(source, config)
+    QNetwork(config, env_spec(config)).load_state_dict(state["online"])  # It refuses a mismatch.
+    counters = LearnerReport(*(state[name] for name in LEARNER_COUNTERS))
+    return SavedLearner(counters, source.read(AGENT), source.read(LEARNER))
 
 
 def _with_last_evaluation(saved: History, run: Folder) -> History:
@@ -123,16 +130,12 @@ class CheckpointWriter:
         self.inventory = self._take_inventory()
 
     def save(
-        self, kind: Kind, seconds: float, counts: Counts, learner: dict[str, Any], history: bytes
+        self, kind: Kind, seconds: float, counts: Counts, learner: SavedLearner, history: bytes
     ) -> str:
         manifest = Manifest(
-            saved_at=time.time(), seconds=seconds, counts=counts, updates=learner["updates"]
+            saved_at=time.time(), seconds=seconds, counts=counts, updates=learner.counters.updates
         )
-        files = {
-            AGENT: self._agent(learner["averaged"]),
-            LEARNER: checkpoint.encode(learner),
-            HISTORY: history,
-        }
+        files = {AGENT: learner.agent_file, LEARNER: learner.learner_file, HISTORY: history}
         return self._commit(kind, manifest, files)
 
     def save_best(self, best: Best, seconds: float, counts: Counts) -> str:
@@ -143,8 +146,7 @@ class CheckpointWriter:
             updates=best.weights.id.version,
             skill=best.skill.stored(),
         )
-        weights = {name: torch.tensor(array) for name, array in best.weights.arrays.items()}
-        return self._commit("best", manifest, {AGENT: self._agent(weights)})
+        return self._commit("best", manifest, {AGENT: best.agent_file})
 
     def forget_missing(self) -> set[str]:
         """Forgets the checkpoints that someone else has removed. Returns the kinds that remain."""
@@ -154,10 +156,6 @@ class CheckpointWriter:
         }
         self.inventory = self._take_inventory()
         return {name.rpartition("-")[2] for name in self._manifests}
-
-    def _agent(self, weights: dict[str, torch.Tensor]) -> bytes:
-        config, spec = settings.as_layer(self._config), asdict(env_spec(self._config))
-        return checkpoint.encode({"config": config, "spec": spec, "weights": weights})
 
     def _commit(self, kind: Kind, manifest: Manifest, files: dict[str, bytes]) -> str:
         name = Name(self._start, next(self._numbers), kind)

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self, get_args
 
 from common.errors import FlapxError
 from common.messages import Counts
-from common.reports import Best
+from common.reports import Best, SavedLearner
 
 if TYPE_CHECKING:  # This keeps `flapx status` from waiting for numba to import.
     from replay.snapshots import Page
@@ -85,7 +85,7 @@ class Runtime(Protocol):
     def make_executor(self) -> Executor:
         """Returns an executor whose tasks may call `learner_state` and `export_replay`."""
 
-    def learner_state(self) -> dict[str, Any]: ...
+    def learner_state(self) -> SavedLearner: ...
 
     def export_replay(self, first_frame: int) -> Page | None: ...
 
@@ -114,7 +114,7 @@ class StartState(Protocol):
     def best(self) -> Best | None: ...
 
     @property
-    def learner_state(self) -> dict[str, Any] | None: ...
+    def learner_state(self) -> SavedLearner | None: ...
 
     def next_incarnation(self) -> int:
         """Returns a number larger than any incarnation that the run has used."""

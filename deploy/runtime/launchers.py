@@ -1,6 +1,6 @@
 """A launcher fits a run to the machines that it has, and opens a runtime on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from common.storage import Folder
 from common.text import flapx_command
 from deploy.runtime.base import KeyValueStore, Runtime
 from deploy.runtime.process import flush_denormals
+from deploy.runtime.ray.local_head import local_ray
 from deploy.runtime.resources import (
     MOST_DEFAULT_ACTORS,
     MOST_DEFAULT_ACTORS_FOR_A_GPU,
@@ -52,7 +53,8 @@ class Launcher(Protocol):
 class LocalLauncher:
     subcommand = "train"
 
-    def __init__(self) -> None:
+    def __init__(self, join_ray: Callable[[], AbstractContextManager[None]] = local_ray) -> None:
+        self._join_ray = join_ray
         self._machine = Machine.this_one()
         self._load = CpuLoad()
         flapx = flapx_command()
@@ -91,9 +93,7 @@ class LocalLauncher:
 
     @contextmanager
     def open(self, config: Config, spec: Spec) -> Iterator[Runtime]:
-        from deploy.runtime.ray.local_head import local_ray
-
-        with local_ray():
+        with self._join_ray():
             from deploy.runtime.ray.placement import SharedCores
             from deploy.runtime.ray.runtime import RayRuntime
 

@@ -1,7 +1,11 @@
 """Measures the machine, fills in hardware-dependent settings, and refuses a run too large."""
 
 import os
+import shutil
+import subprocess
+import sys
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,6 +30,7 @@ WORKER_BYTES = 300 * 2**20  # This is the size of a process that has loaded torc
 PACKED_SHARE = {"uint8": 0.15, "float32": 1.0, "float64": 1.0}
 LIGHT_NETWORKS = ("band-cnn", "mlp")
 CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+DEVICES, GPU_FILES = Path("/dev"), ("nvidia*", "kfd", "dxg")  # NVIDIA, AMD, and any GPU under WSL
 FLOAT_BYTES = 4
 # The learner holds a gradient, plus three networks and two moments, tripled while it saves.
 LEARNER_COPIES = 16
@@ -39,16 +44,34 @@ class Machine:
     has_gpu: bool
     """Whether torch can use a CUDA GPU."""
     has_mps: bool = False
+    gpu_problem: str | None = None
+    """Why torch cannot use a GPU that the machine has."""
 
     @classmethod
     def this_one(cls) -> Self:
+        size = usable_cores(), usable_memory()
+        if not _may_have_gpu():  # This saves a driver the seconds of importing torch.
+            return cls(*size, has_gpu=False)
         import torch
 
-        gpus = torch.cuda.is_available(), torch.backends.mps.is_available()
-        return cls(usable_cores(), usable_memory(), *gpus)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            has_gpu = torch.cuda.is_available()
+        problem = None
+        if not has_gpu and _has_nvidia_gpu():
+            problem = "it found no driver library for CUDA"
+            if torch.version.cuda is None:
+                problem = f"torch {torch.__version__} was built without CUDA"
+            elif caught:
+                problem = str(caught[-1].message).partition(" (Triggered")[0]
+        return cls(*size, has_gpu, torch.backends.mps.is_available(), problem)
 
     def device_for(self, config: Config) -> str:
         device = config.learner.device
+        if self.gpu_problem and device in ("auto", "cuda"):
+            raise InputError(
+                f"learner.device: there is a GPU, but torch cannot use it: {self.gpu_problem}; "
+                "to train on the CPU, give --learner.device cpu"
+            )
         if device == "auto":
             return "cuda" if self.has_gpu else "cpu"
         if not {"cpu": True, "cuda": self.has_gpu, "mps": self.has_mps}[device]:
@@ -56,6 +79,22 @@ class Machine:
                 f"learner.device: {device} was asked for, but there is no GPU that torch can use"
             )
         return device
+
+
+def _may_have_gpu() -> bool:
+    files = (file for pattern in GPU_FILES for file in DEVICES.glob(pattern))
+    return sys.platform != "linux" or any(files) or shutil.which("nvidia-smi") is not None
+
+
+def _has_nvidia_gpu() -> bool:
+    """A GPU that the user has hidden does not count."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    if any(DEVICES.glob("nvidia[0-9]*")):
+        return True
+    with suppress(OSError):
+        return b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+    return False
 
 
 def _own_groups(controller: str) -> Iterator[Path]:

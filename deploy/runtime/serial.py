@@ -6,12 +6,13 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import Any, cast
+from typing import cast
 
 from actors.evaluator import Evaluator
 from common.config import Config
 from common.errors import InputError
 from common.messages import Weights, WeightsId, Worker
+from common.reports import SavedLearner
 from common.spec import Spec
 from deploy.runtime.base import (
     EVALUATOR,
@@ -93,8 +94,8 @@ class SerialRuntime:
     def make_executor(self) -> Executor:
         return InlineExecutor()
 
-    def learner_state(self) -> dict[str, Any]:
-        return self._learner.state()
+    def learner_state(self) -> SavedLearner:
+        return self._learner.save()
 
     def export_replay(self, first_frame: int) -> Page | None:
         return self._replay.export(first_frame)

@@ -2,13 +2,14 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, Self
+from importlib import import_module
+from typing import Self
 
 from actors.envs import task_for
 from common import seeding
 from common.config import Config
 from common.messages import Replay, WeightStore, Worker
-from common.reports import Best
+from common.reports import Best, SavedLearner
 from common.spec import Spec
 from deploy.runtime.base import EVALUATOR, LEARNER, StartState, WorkerId
 
@@ -29,7 +30,7 @@ class WorkerSpec:
     incarnation: int
     decisions: int
     best: Best | None
-    learner_state: dict[str, Any] | None
+    learner_state: SavedLearner | None
 
     @classmethod
     def of(cls, worker: WorkerId, config: Config, spec: Spec, start_state: StartState) -> Self:
@@ -42,8 +43,10 @@ class WorkerSpec:
         # Each role imports only its own code, since start-up time is mostly imports.
         config, spec, incarnation = self.config, self.spec, self.incarnation
         if self.id.role == "learner":
+            from common.checkpoint_files import LearnerContents, decode
             from learner.loop import Learner
 
+            saved = self.learner_state
             return Learner(
                 config,
                 spec,
@@ -51,7 +54,7 @@ class WorkerSpec:
                 replay,
                 weight_store,
                 executor,
-                self.learner_state,
+                None if saved is None else decode(saved.learner_file, LearnerContents),
                 self.decisions,
             )
 
@@ -80,3 +83,10 @@ class WorkerSpec:
 
     def _seeds(self, purpose: seeding.Purpose, count: int) -> list[int]:
         return seeding.game_seeds(self.config.seed, purpose, self.incarnation, count)
+
+
+def preload() -> None:
+    """Loads what the workers need, without starting a thread or touching a GPU."""
+    for module in ("actors.actor", "actors.evaluator", "learner.loop", "deploy.runtime.ray.actors"):
+        import_module(module)
+    import_module("replay.sum_tree").SumTree(1)  # numba sets itself up at its first call

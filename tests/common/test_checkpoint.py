@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from actors.agent import load_agent
 from common import checkpoint
 from common.checkpoint import Checkpoint, Damaged, Manifest
+from common.checkpoint_files import encode
 from common.errors import InputError
 from common.messages import Counts
 from common.storage import Folder
@@ -42,7 +43,7 @@ def test_pickled_code_is_refused_and_not_run(tmp_path):
 
 
 def test_one_flipped_bit_is_noticed(tmp_path):
-    data = bytearray(checkpoint.encode({"weights": torch.zeros(1000)}))
+    data = bytearray(encode({"weights": torch.zeros(1000)}))
     saved = write(tmp_path, bytes(data))
     data[len(data) // 2] ^= 1
     (tmp_path / "agent.pt").write_bytes(data)
@@ -104,14 +105,14 @@ def test_any_manifest(data):
 def test_a_learner_that_could_not_go_on_counts_as_damaged(tmp_path, spoil_state, cause):
     spoil_state(state := SOUND.load("learner.pt"))
     with pytest.raises(Damaged, match=cause):
-        write(tmp_path, checkpoint.encode(state), "learner.pt").load("learner.pt")
+        write(tmp_path, encode(state), "learner.pt").load("learner.pt")
 
 
 def test_a_setting_of_a_later_flapx_is_not_taken_for_a_typing_error(tmp_path):
     saved = SOUND.load("agent.pt")
     saved["config"]["learner.m_step"] = 1
     with pytest.raises(InputError, match=r"newer flapx: there is no setting 'learner.m_step'$"):
-        write(tmp_path, checkpoint.encode(saved)).load("agent.pt")
+        write(tmp_path, encode(saved)).load("agent.pt")
 
 
 def test_a_newer_format_is_not_taken_for_damage(tmp_path):

@@ -37,7 +37,7 @@ def saved_at(clock, tmp_path):
         def learner_state():
             if clock.now in fails_at:
                 raise OSError("the disk is full")
-            return system.learner.state()
+            return system.learner.save()
 
         runtime = SimpleNamespace(
             make_executor=InlineExecutor,

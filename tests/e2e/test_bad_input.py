@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from common import checkpoint, plugins
+from common.checkpoint_files import encode
 from common.storage import Folder
 from deploy.cli import main
 from deploy.driver.plan import make_plan
@@ -56,9 +57,7 @@ def change_the_networks_code(run):
     for network in ("online", "target", "averaged"):
         learner[network]["extra"] = torch.zeros(1)
     files = {name: final.read(name) for name in final.manifest.files}
-    checkpoint.write(
-        final.folder, final.manifest, files | {"learner.pt": checkpoint.encode(learner)}
-    )
+    checkpoint.write(final.folder, final.manifest, files | {"learner.pt": encode(learner)})
 
 
 def lose_manifests(run):

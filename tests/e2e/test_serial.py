@@ -13,6 +13,7 @@ import torch
 
 from common import checkpoint
 from common.checkpoint import Checkpoint
+from common.checkpoint_files import encode
 from common.messages import Counts
 from common.storage import Folder
 from deploy.cli import main
@@ -148,7 +149,7 @@ def test_counters_continue_past_two_to_the_32(run):
     learner = saved.load("learner.pt") | {"updates": almost, "samples": almost}
     files = {name: saved.read(name) for name in saved.manifest.files}
     aged = saved.manifest.model_copy(update={"counts": Counts(almost, almost, almost)})
-    checkpoint.write(saved.folder, aged, files | {"learner.pt": checkpoint.encode(learner)})
+    checkpoint.write(saved.folder, aged, files | {"learner.pt": encode(learner)})
     status = train(run, "--resume", "--frames", 2**32 + 100_000, "--evaluator.share", 0)
     for counter in ("frames", "decisions", "episodes", "updates", "samples"):
         assert 2**32 < status[counter] < 2**32 + 200_000

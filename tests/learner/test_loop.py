@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from actors.envs import env_spec
-from common import checkpoint
+from common.checkpoint_files import encode
 from common.errors import Diverged, InputError
 from common.messages import Counts, SampleRequest
 from learner.batches import BatchBuilder
@@ -42,7 +42,7 @@ def test_state_from_mid_training_loads_safely_on_a_cpu_and_restores_everything(o
         "learner__lr_half_life": 20,
     }
     state = train(wire(tiny(learner__device=device, **changes)), 20).learner.state()
-    loaded = torch.load(io.BytesIO(checkpoint.encode(state)), weights_only=True)
+    loaded = torch.load(io.BytesIO(encode(state)), weights_only=True)
     assert not any(value.is_cuda for value in loaded["online"].values())
 
     resumed = wire(tiny(**changes), state=loaded).learner

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from learner.optimizers import Adam
 from learner.soap import EPSILON, MEMORY, MOMENTUM, Soap, axes_of
 
 
@@ -46,13 +47,13 @@ def test_it_finds_a_faint_signal_under_a_background_long_before_adam():
             inputs = signal + torch.randn(32, 1)
             loss = ((inputs @ weights.T)[:, 0] - signal @ (truth - truth.mean())).square().mean()
             (weights.grad,) = torch.autograd.grad(loss, weights)
-            optimizer.param_groups[0]["lr"] *= 0.99
+            optimizer.lr *= 0.99
             optimizer.step()
             if isinstance(optimizer, Soap) and step % 10 == 0:
                 optimizer.update_bases()
         return (weights - truth + truth.mean()).square().mean()
 
-    assert final_loss(Soap) < final_loss(torch.optim.Adam) / 5
+    assert final_loss(Soap) < final_loss(Adam) / 5
 
 
 def test_new_bases_keep_the_momentum_and_survive_zero_gradients():

@@ -1,6 +1,5 @@
 """Launches a run on a Ray cluster that the driver has already joined."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -31,8 +30,6 @@ from deploy.runtime.resources import (
 
 PROBE_SECONDS = 120
 
-log = logging.getLogger("flapx")
-
 
 class ClusterLauncher:
     commands = "flapx", "ray job submit ... -- python -m deploy.cluster"
@@ -46,7 +43,7 @@ class ClusterLauncher:
         if node is None:  # A node may join later, so assume that it has the requested device.
             self._machine = Machine(cores=1, memory=0, has_gpu=config.learner.device == "cuda")
         else:
-            self._learner_node, self._machine = node["NodeID"], _inspect(node, config)
+            self._learner_node, self._machine = node["NodeID"], _inspect(node)
         return self._machine
 
     def fit(self, config: Config, spec: Spec) -> Config:
@@ -102,7 +99,7 @@ def choose_learner_node(
     return max(filter(suits, nodes), key=preference, default=None)
 
 
-def _inspect(node: dict[str, Any], config: Config) -> Machine:
+def _inspect(node: dict[str, Any]) -> Machine:
     """Probes the node, since Ray knows neither its total memory nor if torch can use its GPU."""
     there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
     probe = ray.remote(num_cpus=0, max_calls=1, scheduling_strategy=there)(
@@ -116,10 +113,8 @@ def _inspect(node: dict[str, Any], config: Config) -> Machine:
             f"flapx cannot run on node {node['NodeManagerAddress']}: {cause}"
         ) from error
     offers_gpu = node["Resources"].get("GPU", 0) >= 1
-    if offers_gpu and not machine.has_gpu and config.learner.device == "auto":
-        log.warning(
-            "torch cannot use the GPU of %s, so the learner takes CPUs", node["NodeManagerAddress"]
-        )
-    return replace(
-        machine, cores=int(node["Resources"]["CPU"]), has_gpu=offers_gpu and machine.has_gpu
-    )
+    problem = None
+    if offers_gpu and not machine.has_gpu:
+        problem = f"on {node['NodeManagerAddress']}, {machine.gpu_problem or 'it finds none'}"
+    cores, has_gpu = int(node["Resources"]["CPU"]), offers_gpu and machine.has_gpu
+    return replace(machine, cores=cores, has_gpu=has_gpu, gpu_problem=problem)

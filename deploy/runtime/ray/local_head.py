@@ -4,23 +4,22 @@ The head runs in a child process with its own session, so that Ctrl-C, or a SIGT
 process group, leaves the workers alive for the last checkpoint.
 """
 
-import logging
 import os
 import secrets
-import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from common import SOURCE_ROOT
-from common.config import MOST_ACTORS
 from common.errors import FlapxError, last_line
-from deploy.runtime.ray import HOME_VARIABLES, TRUE_HOME
 
 OBJECT_STORE_BYTES = 512 * 2**20  # The object store holds only messages in flight.
+MOST_STARTING = 10_000
 LOG_FILE_BYTES = 4 * 2**20  # By default, Ray would keep gigabytes of logs over a week.
 
 if sys.platform == "win32":  # Windows has no sessions, but a new process group escapes Ctrl-C.
@@ -32,6 +31,13 @@ else:
 @contextmanager
 def local_ray() -> Iterator[None]:
     """Starts and joins a private Ray. Enter it before Ray is imported and reads its variables."""
+    with prepared_ray() as join, join():
+        yield
+
+
+@contextmanager
+def prepared_ray() -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Lets the slow imports begin. Ray itself starts only if the function given is called."""
     os.environ |= {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Listen on loopback only, on every platform.
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -39,8 +45,11 @@ def local_ray() -> Iterator[None]:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # The learner uses a GPU without reserving it.
         "RAY_worker_niceness": "0",  # Workers set their own: see deploy/runtime/process.py.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
+        "RAY_enable_metrics_collection": "0",  # Nothing reads a private Ray's own metrics.
         # Ray warns of 4 times this many workers, which is normal for environments that wait.
-        "RAY_worker_maximum_startup_concurrency": str(MOST_ACTORS),
+        "RAY_worker_maximum_startup_concurrency": str(MOST_STARTING),
         "RAY_ROTATION_MAX_BYTES": str(LOG_FILE_BYTES),
         "RAY_ROTATION_BACKUP_COUNT": "1",
         "RAY_AUTH_MODE": "token",
@@ -58,18 +67,26 @@ def local_ray() -> Iterator[None]:
             creationflags=CREATION_FLAGS,
         )
         with head:  # Leaving closes the head's input, which shuts it down, and waits for it.
-            from deploy.runtime.ray.connection import connected
+            yield partial(_joined, head, errors)
 
-            assert head.stdout is not None
-            if not (address := head.stdout.readline().strip()):
-                errors.seek(0)
-                raise _failure(last_line(errors.read().decode(errors="replace")))
-            with ExitStack() as stack:
-                # Workers import first from the driver's directory at connection time, and the
-                # user's directory may have its own `common` or `deploy` package.
-                with chdir(SOURCE_ROOT):
-                    stack.enter_context(connected(address))
-                yield
+
+@contextmanager
+def _joined(head: subprocess.Popen[str], errors: IO[bytes]) -> Iterator[None]:
+    assert head.stdin is not None and head.stdout is not None
+    with suppress(BrokenPipeError):  # The head's errors say why.
+        os.write(head.stdin.fileno(), b"start\n")
+
+    from deploy.runtime.ray.connection import connected
+
+    if not (address := head.stdout.readline().strip()):
+        errors.seek(0)
+        raise _failure(last_line(errors.read().decode(errors="replace")))
+    with ExitStack() as stack:
+        # Workers import first from the driver's directory at connection time, and the
+        # user's directory may have its own `common` or `deploy` package.
+        with chdir(SOURCE_ROOT):
+            stack.enter_context(connected(address))
+        yield
 
 
 def _failure(cause: str) -> FlapxError:
@@ -79,36 +96,52 @@ def _failure(cause: str) -> FlapxError:
 
 
 def serve() -> None:
-    """Prints the head's address, and keeps it up until standard input closes."""
+    """After a line of input it starts Ray and prints its address. It ends when its input does."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # Ray would set it too late for a forked worker.
     import psutil
-    import ray
+
+    from deploy.runtime.ray import fork_server
+
+    os.chdir(sys.argv[1])  # A user's environment expects its files in the driver's directory.
+    can_fork = sys.platform == "linux"  # macOS's libraries do not survive a fork.
+    with tempfile.TemporaryDirectory(prefix="flapx-", ignore_cleanup_errors=True) as folder:
+        try:
+            if can_fork:
+                fork_server.start(folder, _preload)
+            if sys.stdin.readline():
+                print(_start_node(fork_server.__file__ if can_fork else None), flush=True)
+                sys.stdin.read()
+        finally:
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+def _preload() -> None:
+    from deploy.runtime.workers import preload
+
+    preload()
+
+
+def _start_node(worker_script: str | None) -> str:
+    """Does what `ray.init` does, without three processes that a private Ray has no use for."""
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
 
     from deploy.runtime.resources import usable_cores
 
-    os.chdir(sys.argv[1])  # A user's environment expects its files in the driver's directory.
-    with tempfile.TemporaryDirectory(prefix="flapx-", ignore_cleanup_errors=True) as home:
-        # Without this file in its home, a head asks metadata servers which cloud it is on.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        os.environ["PYTHONUSERBASE"] = site.getuserbase()
-        for name in HOME_VARIABLES:
-            os.environ |= {TRUE_HOME + name: os.environ.get(name, ""), name: home}
-        context = ray.init(
-            address="local",
-            num_cpus=usable_cores(),
-            include_dashboard=False,
-            object_store_memory=OBJECT_STORE_BYTES,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-        )
-        try:
-            print(context["gcs_address"], flush=True)
-            sys.stdin.read()
-        finally:
-            started = psutil.Process().children(recursive=True)
-            ray.shutdown()
-            for straggler in psutil.wait_procs(started, timeout=0.2)[1]:
-                with suppress(psutil.NoSuchProcess):
-                    straggler.kill()
+    # Even without a dashboard, this server would start, and ask metadata hosts which cloud it is on.
+    assert Node.start_api_server
+    Node.start_api_server = lambda *_, **__: None
+    options = RayParams(
+        num_cpus=usable_cores(),
+        object_store_memory=OBJECT_STORE_BYTES,
+        include_dashboard=False,
+        include_log_monitor=False,
+        no_monitor=True,
+        worker_path=worker_script,
+    )
+    return Node(options, head=True, shutdown_at_exit=False, ray_init_cluster=True).gcs_address
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from actors.envs import task_for
 from common.config import Config
 from common.errors import FlapxError
+from common.reports import SavedLearner
 from common.spec import Spec
 from deploy.runtime.base import (
     EVALUATOR,
@@ -126,10 +127,10 @@ class RayRuntime:
     def make_executor(self) -> Executor:
         return DaemonExecutor()
 
-    def learner_state(self) -> dict[str, Any]:
+    def learner_state(self) -> SavedLearner:
         if (learner := self._supervisor.running(LEARNER)) is None:
             raise Unavailable("the learner is not running")
-        state = _call_actor(learner.actor.ask, "state")
+        state = _call_actor(learner.actor.ask, "save")
         self._supervisor.restart_policy.note_checkpoint()
         return state
 
