@@ -9,25 +9,27 @@ from typing import Any
 
 import numba
 
-SHARED_CONSTANTS = Path(__file__).with_name("config.py")
+from common import config
 
 inlined = numba.njit(inline="always")
 
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = [*sorted(folder.glob("[a-z]*.py")), SHARED_CONSTANTS]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    sources = [path for path in sorted(folder.glob("[a-z]*.py")) if path != Path(config.__file__)]
+    numbers = [item for item in vars(config).items() if isinstance(item[1], int | float)]
+    contents = [repr(numbers).encode(), *(path.read_bytes() for path in sources)]
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:12]
 
 
 def cached_jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """The function may use only what is in its own folder and in `common/config.py`."""
+    """The function may use only its own folder, and the numbers in `common/config.py`."""
 
     def decorate(function: Callable[..., Any]) -> Any:
         # numba bakes in constants and callees from other files, but watches only the function's
         # own. This name keys the cache, so a digest in it makes any such change recompile.
         function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-        compiled = numba.njit(nogil=True, **options)(function)
+        compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         if not numba.config.DISABLE_JIT:
             with suppress(RuntimeError):  # with no writable cache, each process compiles
                 compiled.enable_caching()

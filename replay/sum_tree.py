@@ -32,7 +32,9 @@ class SumTree:
 
     def find(self, fractions: np.ndarray) -> np.ndarray:
         """Returns the slots at these fractions of a positive total, never one of priority 0."""
-        return _find(self._nodes, self._first_leaf, fractions * self.total)
+        found = np.full(len(fractions), -1)
+        _find(self._nodes, self._first_leaf, fractions * self.total, found)
+        return found - self._first_leaf
 
 
 @cached_jit()
@@ -52,8 +54,7 @@ def _set(nodes: np.ndarray, leaves: np.ndarray, priorities: np.ndarray) -> None:
 
 
 @cached_jit()
-def _find(nodes: np.ndarray, first_leaf: int, targets: np.ndarray) -> np.ndarray:
-    found = np.full(len(targets), -1)
+def _find(nodes: np.ndarray, first_leaf: int, targets: np.ndarray, found: np.ndarray) -> None:
     # All draws descend together, so that their cache misses overlap.
     while len(found) and found[0] < first_leaf:
         for draw in range(len(targets)):
@@ -65,4 +66,3 @@ def _find(nodes: np.ndarray, first_leaf: int, targets: np.ndarray) -> np.ndarray
                 before += nodes[child]
             found[draw] = chosen
             targets[draw] -= skipped
-    return found - first_leaf

@@ -13,6 +13,7 @@ from common import VERSION
 from common.errors import FlapxError, InputError, last_line
 from deploy.cli import cluster, evaluate, export, listing, play, plot, scale, status, sweep, train
 from deploy.cli.options import Parser
+from deploy.runtime.process import collect_garbage_rarely
 
 COMMANDS = {
     "train": train,
@@ -30,6 +31,7 @@ TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    collect_garbage_rarely()
     parser = Parser(prog="flapx", description="Train deep Q-networks to play Flappy Bird.")
     parser.add_argument("--version", action="version", version=f"flapx {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

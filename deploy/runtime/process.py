@@ -1,6 +1,8 @@
 """Sets up a process for its work: its threads, its heap and its priority."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import sys
@@ -9,11 +11,18 @@ from contextlib import suppress
 
 import psutil
 
+YOUNG_OBJECTS = 100_000
 TRIM_SECONDS = 10.0
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 NICENESS = 10  # With a much higher value, other programs would starve the run.
+
+
+def collect_garbage_rarely() -> None:
+    """At Python's own pace, the collector takes a fifth of the time that imports do."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # A last collection would only delay the exit.
 
 
 def use_threads(count: int) -> None:

@@ -64,7 +64,7 @@ def running_cluster(family):
     command = [sys.executable, "-m", "deploy.runtime.ray.local_head", ROOT]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=ROOT, env=family.environment, **pipes) as head:
-        print("start", file=head.stdin, flush=True)
+        print(2, file=head.stdin, flush=True)
         family.environment["RAY_ADDRESS"] = head.stdout.readline().strip()
         yield
 

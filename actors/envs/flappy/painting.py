@@ -16,7 +16,8 @@ from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 GROUND_ROW = int(rules.GROUND_Y)
 GROUND_PHASES = rules.GROUND_PERIOD // rules.PIPE_SPEED
 
-compiled = cached_jit(error_model="numpy", fastmath=True)
+FAST = {"error_model": "numpy", "fastmath": True}
+compiled = cached_jit(**FAST)
 
 
 class Axis(NamedTuple):
@@ -146,7 +147,7 @@ def shrink(
             picture[row, column] = int(level)
 
 
-@compiled
+@cached_jit(**FAST, no_cpython_wrapper=True)  # Only compiled code calls it.
 def paint(
     context: RenderContext,
     picture: np.ndarray,

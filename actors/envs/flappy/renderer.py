@@ -74,20 +74,28 @@ def _scenes_and_strips(look: EnvConfig) -> tuple[np.ndarray, np.ndarray]:
     strip_width = min(width, PIPE_WIDTH * width // (right - left) + 2)
     scenes = np.empty((GROUND_PHASES, height, width), np.uint8)
     strips = np.empty((PIPE_WIDTH + SCREEN_WIDTH, GAP_HEIGHTS, height, strip_width), np.uint8)
-    _prepare(make_context(look), scenes, strips)
+    games = np.zeros(1, physics.GAME)
+    games["pipe_x"] = SCREEN_WIDTH
+    _prepare(make_context(look), scenes, strips, games, np.empty(look.size, np.uint8))
     return scenes, strips
 
 
 @compiled
-def _prepare(context: RenderContext, scenes: np.ndarray, strips: np.ndarray) -> None:
+def _prepare(
+    context: RenderContext,
+    scenes: np.ndarray,
+    strips: np.ndarray,
+    games: np.ndarray,
+    picture: np.ndarray,
+) -> None:
+    """`games` and `picture` are scratch. With a game's types, `paint` is compiled only once."""
     rows = touched(context.rows, 0, SCREEN_HEIGHT)
     all_columns = touched(context.columns, 0, SCREEN_WIDTH)
     bird, no_bird_y = context.sprites.birds[0, 0], np.int64(NO_BIRD_Y)
-    pipe_x, gap_top = np.full(1, float(SCREEN_WIDTH)), np.zeros(1, np.int64)
+    pipe_x, gap_top = games[0]["pipe_x"], games[0]["gap_top"]
     for phase in range(GROUND_PHASES):
         ground_x = -PIPE_SPEED * phase
         paint(context, scenes[phase], rows, all_columns, pipe_x, gap_top, ground_x, bird, no_bird_y)
-    picture = np.empty(scenes.shape[1:], np.uint8)
     for x in range(-PIPE_WIDTH, SCREEN_WIDTH):
         columns = touched(context.columns, x, PIPE_WIDTH)
         for gap in range(GAP_HEIGHTS):

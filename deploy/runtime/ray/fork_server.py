@@ -1,6 +1,6 @@
 """Starts the workers of a local Ray by forking one process that has already imported torch.
 
-A worker is then up in a fraction of a second instead of several, and shares those libraries' memory.
+A worker is then up in a fraction of a second, and shares the libraries' memory with the others.
 Ray runs this file in place of its own worker script, so it imports little at the top.
 """
 
@@ -35,10 +35,8 @@ def start(folder: str, preload: Callable[[], None]) -> None:
         try:
             for stream in (0, 1):  # These are the parent's pipes.
                 os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-            gc.disable()
             preload()
             gc.freeze()  # A collection would write to every shared page, and so copy it.
-            gc.enable()
             _serve(listener, parent)
         except Exception:
             sys.excepthook(*sys.exc_info())

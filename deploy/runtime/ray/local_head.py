@@ -15,8 +15,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from common import SOURCE_ROOT
 from common.errors import FlapxError, last_line
+from deploy.runtime.process import collect_garbage_rarely
+from deploy.runtime.ray import fork_server
 
 OBJECT_STORE_BYTES = 512 * 2**20  # The object store holds only messages in flight.
 MOST_STARTING = 10_000
@@ -72,9 +76,11 @@ def prepared_ray() -> Iterator[Callable[[], AbstractContextManager[None]]]:
 
 @contextmanager
 def _joined(head: subprocess.Popen[str], errors: IO[bytes]) -> Iterator[None]:
+    from deploy.runtime.resources import usable_cores
+
     assert head.stdin is not None and head.stdout is not None
     with suppress(BrokenPipeError):  # The head's errors say why.
-        os.write(head.stdin.fileno(), b"start\n")
+        os.write(head.stdin.fileno(), b"%d\n" % usable_cores())
 
     from deploy.runtime.ray.connection import connected
 
@@ -96,20 +102,18 @@ def _failure(cause: str) -> FlapxError:
 
 
 def serve() -> None:
-    """After a line of input it starts Ray and prints its address. It ends when its input does."""
+    """Reads a number of cores, starts Ray and prints its address. It ends when its input does."""
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # Ray would set it too late for a forked worker.
-    import psutil
-
-    from deploy.runtime.ray import fork_server
-
+    collect_garbage_rarely()
     os.chdir(sys.argv[1])  # A user's environment expects its files in the driver's directory.
     can_fork = sys.platform == "linux"  # macOS's libraries do not survive a fork.
     with tempfile.TemporaryDirectory(prefix="flapx-", ignore_cleanup_errors=True) as folder:
         try:
             if can_fork:
                 fork_server.start(folder, _preload)
-            if sys.stdin.readline():
-                print(_start_node(fork_server.__file__ if can_fork else None), flush=True)
+            if cores := sys.stdin.readline():
+                script = fork_server.__file__ if can_fork else None
+                print(_start_node(int(cores), script), flush=True)
                 sys.stdin.read()
         finally:
             for process in psutil.Process().children(recursive=True):
@@ -123,18 +127,16 @@ def _preload() -> None:
     preload()
 
 
-def _start_node(worker_script: str | None) -> str:
+def _start_node(cores: int, worker_script: str | None) -> str:
     """Does what `ray.init` does, without three processes that a private Ray has no use for."""
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
-    from deploy.runtime.resources import usable_cores
-
-    # Even without a dashboard, this server would start, and ask metadata hosts which cloud it is on.
+    # Even with no dashboard this server starts, and asks metadata hosts which cloud it is on.
     assert Node.start_api_server
     Node.start_api_server = lambda *_, **__: None
     options = RayParams(
-        num_cpus=usable_cores(),
+        num_cpus=cores,
         object_store_memory=OBJECT_STORE_BYTES,
         include_dashboard=False,
         include_log_monitor=False,
