@@ -30,17 +30,16 @@ FIRST_EVALUATION_STEP = """
 import os, sys, time
 from deploy.cli import main
 
-def on_call(frame, *_):
-    if frame.f_code.co_qualname == "EvalRollout.step":
+def on_call(code, _):
+    if code.co_qualname == "EvalRollout.step":
         print(time.time(), flush=True)
         os._exit(0)
+    return sys.monitoring.DISABLE
 
 sys.monitoring.use_tool_id(3, "start-up")
-sys.monitoring.register_callback(
-    3, sys.monitoring.events.PY_START, lambda *_: on_call(sys._getframe(1)) or sys.monitoring.DISABLE
-)
+sys.monitoring.register_callback(3, sys.monitoring.events.PY_START, on_call)
 sys.monitoring.set_events(3, sys.monitoring.events.PY_START)
-main(["evaluate", sys.argv[1]])
+sys.exit(main(["evaluate", sys.argv[1]]))
 """
 ANCHORS = {
     "pixels on Ray": "bare Ray",
@@ -54,8 +53,7 @@ ANCHORS = {
 
 def until_printed_time(code: str, *arguments: str, **variables: str) -> float:
     launched, command = time.time(), [sys.executable, "-c", code, *arguments]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, check=True)
-    return float(done.stdout.split()[-1]) - launched
+    return float(subprocess.check_output(command, env=os.environ | variables)) - launched
 
 
 def one_round(seed: int, folder: str) -> dict[str, float]:
