@@ -30,9 +30,11 @@ FIRST_EVALUATION_STEP = """
 import os, sys, time
 from deploy.cli import main
 
+output = os.dup(1)
+
 def on_call(code, _):
     if code.co_qualname == "EvalRollout.step":
-        print(time.time(), flush=True)
+        os.write(output, b"%f" % time.time())
         os._exit(0)
     return sys.monitoring.DISABLE
 
