@@ -1,20 +1,24 @@
 """Greedy evaluation rollouts, and the scoring of a saved agent with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from math import inf
+from functools import partial
+from itertools import pairwise
+from math import ceil, inf
 
 import numpy as np
 
 from actors.agent import Agent
 from actors.envs.base import EpisodeStats, EvalProgress, Task, VectorEnv
+from actors.job_pool import JobPool
 from common.messages import EPISODE
 from common.metrics import Interval, Metric
 from common.networks import QNetwork
 from common.stacking import FrameStack
 
 MOST_EPISODES = 10**7
+MOST_PROCESSES = 8  # Each has its own torch, which takes about 400 MB.
 
 Episodes = tuple[np.ndarray, np.ndarray]
 """`EPISODE` rows, and whether each of those episodes terminated."""
@@ -23,6 +27,10 @@ ShouldStop = Callable[[Callable[[], Metric]], bool]
 
 
 class EvalRollout:
+    inputs: np.ndarray
+    """What the network took at the latest step."""
+    q_values: np.ndarray
+
     def __init__(
         self, envs: VectorEnv, network: QNetwork, stack: int, episodes: float = inf
     ) -> None:
@@ -40,7 +48,9 @@ class EvalRollout:
         self.points = self.terminations = 0
 
     def step(self) -> None:
-        step = self._envs.step(self._network.predict(self._stacks.stacks()).argmax(axis=1))
+        self.inputs = self._stacks.stacks()
+        self.q_values = self._network.predict(self.inputs)
+        step = self._envs.step(self.q_values.argmax(axis=1))
         self._stacks.push(step.observations)
         self._stats.add(step)
         self.points += int(step.points.sum())
@@ -83,36 +93,66 @@ def score(
     should_stop: ShouldStop,
     episodes: int | None = None,
     max_score: int = 0,
+    cores: int = 1,
 ) -> Score:
     """Plays `episodes` episodes, each in a new environment seeded with `seed` plus its index.
 
     Without a count, it plays until `should_stop`. Training and the choice of the best agent
-    never use these seeds.
+    never use these seeds. The real game, which is slow, is played on up to `cores` cores.
     """
     task = agent.task.for_scoring(backend, max_score)
-    counts_unfinished = task.metric.counts_unfinished_episodes
-    played: list[Episodes] = []
-
-    def counted() -> list[Episodes]:
-        """Omits a partial batch if it would bias the metric: short episodes end first."""
-        return [*played, rollout.episodes()] if counts_unfinished or not rollout.playing else played
+    is_slow = task.config.backend == "real"
+    # Another process might not be able to import a network of the user's own.
+    processes = min(cores, MOST_PROCESSES) if is_slow and not agent.config.own_code else 1
+    # If unfinished episodes count and no episode count is given, each batch restarts forever.
+    endless = task.metric.counts_unfinished_episodes and not episodes
+    seeds, size = range(seed, seed + (episodes or MOST_EPISODES)), task.scoring_envs
+    if is_slow and episodes:
+        batches = _even_batches(seeds, size)
+        processes = min(processes, _batch_count(episodes, size))
+    else:
+        batches = (seeds[start : start + size] for start in range(0, len(seeds), size))
+    pool = JobPool(partial(_play, task, agent.network, endless), batches, helpers=processes - 1)
 
     def so_far() -> Metric:
-        return task.metric.measure(*_joined(counted()))[0]
+        return task.metric.measure(*_joined(pool.results()))[0]
 
-    seeds, stopped = range(seed, seed + (episodes or MOST_EPISODES)), False
-    # If unfinished episodes count and no episode count is given, one batch restarts forever.
-    each_batch = inf if counts_unfinished and not episodes else 0
-    while seeds and not stopped:
-        batch, seeds = seeds[: task.scoring_envs], seeds[task.scoring_envs :]
-        with closing(task.make_envs(batch)) as envs:
-            rollout = EvalRollout(envs, agent.network, task.config.stack, each_batch)
-            while rollout.playing and not stopped:
-                rollout.step()
-                stopped = should_stop(so_far)
-        played = counted()
-    rows, terminated = _joined(played)
+    with closing(pool), closing(pool.steps()) as steps:
+        for _ in steps:
+            if should_stop(so_far):
+                break
+    rows, terminated = _joined(pool.results())
     return Score(task, *task.metric.measure(rows, terminated), rows)
+
+
+def _batch_count(episodes: int, size: int) -> int:
+    """An even number, so that two cores finish together."""
+    return min(episodes, 2 * ceil(episodes / (2 * size)))
+
+
+def _even_batches(seeds: range, size: int) -> Iterator[range]:
+    """The split ignores the cores, since a batch's size can change how the network rounds."""
+    count = _batch_count(len(seeds), size)
+    edges = (len(seeds) * batch // count for batch in range(count + 1))
+    return (seeds[start:end] for start, end in pairwise(edges))
+
+
+def _play(
+    task: Task, network: QNetwork, endless: bool, seeds: range
+) -> Generator[Callable[[], Episodes]]:
+    def counted() -> Episodes:
+        """Omits a partial batch if it would bias the metric: short episodes end first."""
+        counts = task.metric.counts_unfinished_episodes or not rollout.playing
+        return rollout.episodes() if counts else _joined([])
+
+    with closing(task.make_envs(seeds)) as envs:
+        rollout = EvalRollout(envs, network, task.config.stack, inf if endless else 0)
+        rollout.step()
+        while rollout.playing:
+            yield counted
+            rollout.step()
+    # Unlike `counted`, this does not keep the environments in memory.
+    yield partial(_joined, [rollout.episodes()])
 
 
 def _joined(parts: list[Episodes]) -> Episodes:

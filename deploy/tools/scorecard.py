@@ -14,6 +14,7 @@ from actors.scoring import Score, score
 from common.metrics import Metric
 from common.text import aligned
 from deploy.driver.signals import StopSignal
+from deploy.runtime.resources import usable_cores
 from deploy.tools.plots.runs import spell
 
 QUANTILES = {"min": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1}
@@ -94,7 +95,8 @@ def score_agent(
         return stop.requested or (limits.seconds is not None and now - started >= limits.seconds)
 
     backend = "simulator" if limits.simulator else "real"
-    result = score(agent, backend, seed, should_stop, limits.episodes, limits.max_score or 0)
+    episodes, max_score = limits.episodes, limits.max_score or 0
+    result = score(agent, backend, seed, should_stop, episodes, max_score, usable_cores())
     return Scorecard(name, agent, result, seed, time.monotonic() - started, stop.requested)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from pygame.surfarray import pixels3d
+import pygame
 
 from actors.envs.flappy.observations import FlappyPreprocessor
 from actors.envs.flappy.physics import clearance
@@ -33,16 +33,46 @@ def make_env(config: EnvConfig, render: bool = False) -> gymnasium.Env:
     )
 
 
-def peek_at_screen(env: gymnasium.Env, config: EnvConfig) -> np.ndarray:
-    """A faster `env.render()`, in which the game draws only the crop and nothing is copied.
+class ScreenReader:
+    """A faster `env.render()`, in which the game draws only the crop."""
 
-    The array must be dropped before the next call, since it locks the game's surface.
+    def __init__(self, config: EnvConfig) -> None:
+        self._crop = config.crop
+        self._prepared: set[gymnasium.Env] = set()
+        # Like the game's own picture, it lies column by column, which preprocessing expects.
+        self._columns = np.zeros((SCREEN_WIDTH, SCREEN_HEIGHT, 3), np.uint8)
+
+    def read(self, env: gymnasium.Env) -> np.ndarray:
+        """Returns the screen, black outside the crop. The next call overwrites it."""
+        import cv2  # It is slow to import, and only pixels need it.
+
+        game: Any = env.unwrapped
+        top, bottom, left, right = self._crop
+        if game not in self._prepared:
+            self._prepared.add(game)
+            game._surface.set_clip((left, top, right - left, bottom - top))
+            _convert_scenery(game._images)
+        game._draw_surface(show_score=False, show_rays=False)
+        rows = np.frombuffer(game._surface.get_buffer(), np.uint8).reshape(SCREEN_HEIGHT, -1, 4)
+        columns = cv2.transpose(rows[top:bottom, left:right])
+        self._columns[left:right, top:bottom] = cv2.cvtColor(columns, cv2.COLOR_BGRA2RGB)
+        return self._columns.swapaxes(0, 1)
+
+
+def _convert_scenery(images: dict[str, Any]) -> None:
+    """Gives the large sprites the screen's pixel format, as the game does only for its window.
+
+    Otherwise each blit converts them anew, which is most of the cost of a frame.
     """
-    game: Any = env.unwrapped
-    top, bottom, left, right = config.crop
-    game._surface.set_clip((left, top, right - left, bottom - top))
-    game._draw_surface(show_score=False, show_rays=False)
-    return pixels3d(game._surface).swapaxes(0, 1)
+
+    def converted(sprite: pygame.Surface, flags: int = 0) -> pygame.Surface:
+        copy = pygame.Surface(sprite.get_size(), flags, 32)
+        copy.blit(sprite, (0, 0))
+        return copy
+
+    images["pipe"] = tuple(converted(pipe, pygame.SRCALPHA) for pipe in images["pipe"])
+    for name in ("background", "base"):
+        images[name] = images[name] and converted(images[name])
 
 
 def peek_at_values(env: gymnasium.Env) -> np.ndarray:
@@ -88,9 +118,9 @@ class RealFlappy(GymVectorEnv):
     def __init__(
         self, config: EnvConfig, seeds: Sequence[int], looks: Sequence[EnvConfig] = ()
     ) -> None:
-        self._config = config
+        self._reader = ScreenReader(config)
         in_turn = cycle(looks or [config])
         super().__init__(config.id, lambda: FlappyRunner(next(in_turn), self._screen), seeds)
 
     def _screen(self, env: gymnasium.Env) -> np.ndarray:
-        return peek_at_screen(env, self._config)
+        return self._reader.read(env)
