@@ -5,8 +5,8 @@ at once. `on_progress` is given a line of text now and then.
 """
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ from common.layers import Layer
 from deploy.tools.plots import DEFAULT_PANELS, WINDOW, Axis
 
 if TYPE_CHECKING:
-    from actors.agent import Agent
     from deploy.monitoring.status import Status
     from deploy.tools.export import Export
     from deploy.tools.listing import RunSummary
@@ -95,17 +94,18 @@ def evaluate(
 
     `changes` are settings of the game, such as {"env.pipe_gap": 90}.
     """
+    from actors.agent import load_agent
     from actors.envs.base import ScoringLimits
     from deploy.driver.signals import StopSignal
     from deploy.tools.scorecard import score_agent
 
-    agents = [_load_agent(run, changes) for run in runs]
+    agents = [load_agent(run, changes) for run in runs]
     if len(env_ids := {agent.config.env.id for agent in agents}) > 1:
         raise InputError(f"these runs play different games: {', '.join(sorted(env_ids))}")
     asked = ScoringLimits(episodes, max_pipes, seconds, simulator)
     limits = agents[0].task.scoring_limits(asked, comparing=len(runs) > 1)
     cards: list[Scorecard] = []
-    with StopSignal() as stop:
+    with _one_thread(), StopSignal() as stop:
         for name, agent in zip(runs, agents, strict=True):
             if not (stop.requested and cards):
                 cards.append(score_agent(name, agent, limits, seed, stop, on_progress))
@@ -136,10 +136,11 @@ def play(
         open_sink = sinks.to_file(path := output_path(record, sinks.SUFFIXES))
         limit = seconds or (RECORDED_SECONDS_FOR_EPISODES if episodes else RECORDED_SECONDS)
 
+    from actors.agent import load_agent
     from deploy.tools.video.player import PlayLimits, show
 
-    agent, limits = _load_agent(run, changes), PlayLimits(limit, episodes, every)
-    with StopSignal() as stop:
+    agent, limits = load_agent(run, changes), PlayLimits(limit, episodes, every)
+    with _one_thread(), StopSignal() as stop:
         stats = show(agent, open_sink, limits, seed, panel, stop, on_progress)
     stats.file, stats.ended_by_default = path, limit != seconds and stats.seconds >= (limit or 0)
     return stats
@@ -159,12 +160,14 @@ def export(
     path = output_path(DEFAULT_EXPORT if out is None else out, [".onnx"])
     if out is None and path.exists():
         raise InputError(f"{path} exists; give --out to replace it or to name another file")
-    for module in ("onnx", "onnxruntime", "onnxscript"):
+    for module in ("onnx", "onnxruntime"):
         require(module, "onnx")
 
+    from actors.agent import load_agent
     from deploy.tools.export import export_agent
 
-    return export_agent(_load_agent(run), path, decisions, on_progress)
+    with _one_thread():
+        return export_agent(load_agent(run), path, decisions, on_progress)
 
 
 def plot(
@@ -223,12 +226,19 @@ def sweep(
     return run_sweep(trials, sweep_file, options, retry_failed)
 
 
-def _load_agent(run: str, changes: Layer | None = None) -> Agent:
-    from actors.agent import load_agent
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Batches this small gain nothing from threads, whose number could also change the rounding."""
+    import torch
+
     from deploy.runtime.process import use_threads
 
-    use_threads(1)  # A batch of one observation is too small to split across threads.
-    return load_agent(run, changes)
+    before = torch.get_num_threads()
+    use_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _ask_driver(run: str, address: str | None, actors: int | None) -> Status:

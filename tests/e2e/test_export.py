@@ -121,6 +121,7 @@ def test_the_file_alone_sees_and_does_what_the_checkpoint_does(tmp_path, monkeyp
     stacks, _, _ = first_episode(save(tmp_path / "untrained", config))
     run = save_fickle(tmp_path / "run", config, stacks)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr(export, "_by_torch_export")  # The slow way must not be needed.
     assert flapx_export(run, "--decisions", 9) == 0
     assert "same action in 9 of 9 decisions" in capsys.readouterr().out
     assert sorted(path.name for path in tmp_path.iterdir()) == ["agent.onnx", "run", "untrained"]
@@ -139,6 +140,18 @@ def test_tiny_risks_are_told_apart_and_saturated_ones_tie_as_in_the_checkpoint(p
     expected = agent.network.predict(stacks)
     assert actions.tolist() == expected.argmax(1).tolist() == [0, 1, 1, 1, 1, 1, 1, 0]
     assert q_values == pytest.approx(expected, rel=1e-3, abs=1e-37)
+
+
+def test_if_tracing_fails_torch_export_writes_a_model_that_does_the_same(pilot, monkeypatch):
+    monkeypatch.setattr(export, "_by_tracing", lambda *_: 1 / 0)
+    models = export.to_onnx(load_agent(pilot), {}), (pilot / "agent.onnx").read_bytes()
+    assert b".py" not in models[0]
+    plain, traced = map(onnxruntime.InferenceSession, models)
+    for ends in (onnxruntime.InferenceSession.get_inputs, onnxruntime.InferenceSession.get_outputs):
+        assert [*map(str, ends(traced))] == [*map(str, ends(plain))]
+    feed = {"stacks": first_episode(pilot)[0]}
+    for fast, expected in zip(traced.run(None, feed), plain.run(None, feed), strict=True):
+        assert fast == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_file_names_no_path_of_this_machine_and_onnxruntime_reports_nothing(pilot):
@@ -169,7 +182,7 @@ def test_the_check_notices_a_wrong_action_beside_right_q_values(pilot, monkeypat
     )
     agent = load_agent(pilot)
     with pytest.raises(FlapxError, match="does not pick its best action"):
-        list(check((pilot / "agent.onnx").read_bytes(), agent, open_env(agent), 5))
+        list(check((pilot / "agent.onnx").read_bytes(), agent, 5))
 
 
 @pytest.mark.parametrize(
@@ -179,7 +192,7 @@ def test_the_check_notices_a_wrong_action_beside_right_q_values(pilot, monkeypat
         (["--out", "agent.pt"], None, "must end in .onnx"),
         (["--out", "missing/a.onnx"], None, "there is no folder missing"),
         (["--out", "agent.onnx"], None, "neither a checkpoint nor a run"),
-        (["--out", "agent.onnx"], "onnxscript", "needs flapx's onnx extra"),
+        (["--out", "agent.onnx"], "onnxruntime", "needs flapx's onnx extra"),
     ],
 )
 def test_bad_input_gets_one_line(tmp_path, monkeypatch, capsys, flags, missing, complaint):
