@@ -18,7 +18,7 @@ from common.networks import QNetwork
 from common.stacking import FrameStack
 
 MOST_EPISODES = 10**7
-MOST_PROCESSES = 8  # Each has its own torch, which takes about 400 MB.
+MOST_PROCESSES = 8  # Each imports torch, which takes hundreds of megabytes.
 
 Episodes = tuple[np.ndarray, np.ndarray]
 """`EPISODE` rows, and whether each of those episodes terminated."""
