@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 State = dict[str, Tensor]
 
@@ -49,9 +48,14 @@ class Sgd(Optimizer):
 class Adam(Optimizer):
     betas, epsilon = (0.9, 0.999), 1e-8
 
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        super().__init__(parameters, lr)
+        self._steps = next(iter(self.state)).new_zeros(())
+        for state in self.state.values():
+            state["step"] = self._steps
+
     def _first_state(self, weights: Tensor) -> State:
-        moments = {name: torch.zeros_like(weights) for name in ("exp_avg", "exp_avg_sq")}
-        return {"step": weights.new_zeros(())} | moments
+        return {name: torch.zeros_like(weights) for name in ("exp_avg", "exp_avg_sq")}
 
     def _move(self, weights: list[Tensor], gradients: list[Tensor], states: list[State]) -> None:
         self._adam(weights, gradients, states, ("exp_avg", "exp_avg_sq", "step"))
@@ -64,9 +68,9 @@ class Adam(Optimizer):
         names: Sequence[str],
     ) -> None:
         means, squares, steps = ([state[name] for state in states] for name in names)
-        adam(
+        self._steps.add_(1)
+        torch._fused_adam_(
             *(weights, gradients, means, squares, [], steps),
-            fused=True,
             amsgrad=False,
             beta1=self.betas[0],
             beta2=self.betas[1],

@@ -29,7 +29,7 @@ class Soap(Adam):
         for axis in _rotated(state):
             state[f"covariance_{axis}"] = weights.new_zeros(shape[axis], shape[axis])
             state[f"basis_{axis}"] = torch.eye(shape[axis], device=weights.device)
-        return state | {"step": weights.new_zeros(())}
+        return state
 
     def _move(self, weights: list[Tensor], gradients: list[Tensor], states: list[State]) -> None:
         turned = []
