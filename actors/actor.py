@@ -9,10 +9,20 @@ from actors.exploration import EpsilonGreedy
 from actors.rollout import Rollout, RolloutFragment
 from common import seeding
 from common.config import Config
-from common.messages import Ack, Chunk, FrameBlock, Replay, Weights, WeightsId, WeightStore
+from common.messages import (
+    Chunk,
+    FrameBlock,
+    InsertReply,
+    InsertRequest,
+    ReplayWriter,
+    Weights,
+    WeightsId,
+)
 from common.networks import QNetwork
 from common.reports import ActorReport
 from common.spec import Spec
+
+MOST_CREDITS = 2  # With a second one, the actor plays on while its call is under way.
 
 
 class Actor:
@@ -24,8 +34,7 @@ class Actor:
         index: int,
         incarnation: int,
         decisions: int,
-        replay: Replay,
-        weight_store: WeightStore,
+        replay: ReplayWriter,
         executor: Executor,
     ) -> None:
         """`decisions` is the run's total so far, from which the epsilon schedule resumes."""
@@ -36,7 +45,6 @@ class Actor:
         self._replay = replay
         self._executor = executor
         self._network = QNetwork(config, spec)
-        self._weight_store = weight_store
         self._weights_id: WeightsId | None = None
         self._explorer = EpsilonGreedy(
             config.explore,
@@ -50,20 +58,23 @@ class Actor:
         self._unreported_decisions = 0
         self._first_step_at: float | None = None
         self._leaving = self._sent_last = False
-        self._in_flight: tuple[Chunk, Future[Ack]] | None = None
-        self._has_credit = False
-        self._next_credit = executor.submit(self._request_credit)
+        self._credits = 0
+        self._in_flight: tuple[Chunk | None, Future[InsertReply]] | None = None
 
     def step(self) -> bool:
-        inserted = self._check_insert()
+        self._take_reply()
         if self._sent_last:
             return False
         if self._rollout and self._rollout.decisions == self._config.actor.chunk_decisions:
-            if inserted:
-                self._send(self._pack(self._rollout.cut(final=self._leaving)))
-                self._sent_last, self._has_credit = self._leaving, False
-            return inserted
-        if not (self._leaving or self._take_credit()) or self._rollout is None:
+            # A leaving actor goes past a call that is waiting for a credit, which may never come.
+            if self._in_flight and (self._in_flight[1].done() or not self._leaving):
+                return False
+            self._sent_last, self._credits = self._leaving, max(0, self._credits - 1)
+            self._send(self._pack(self._rollout.cut(final=self._leaving)))
+            return True
+        if self._rollout is None or not (self._credits or self._leaving):
+            if self._in_flight is None and not self._leaving:
+                self._send(None)
             return False
         self._first_step_at = self._first_step_at or time.time()
         self._rollout.decide()
@@ -76,30 +87,23 @@ class Actor:
 
     def report(self) -> ActorReport:
         decisions, self._unreported_decisions = self._unreported_decisions, 0
-        all_sent = self._sent_last or (self._leaving and self._rollout is None)
-        gone = all_sent and self._in_flight is None
+        all_inserted = self._sent_last and self._in_flight is None
+        gone = all_inserted or (self._leaving and self._rollout is None)
         return ActorReport(
             decisions, float(self._explorer.epsilons.mean()), gone, self._first_step_at
         )
 
-    def _request_credit(self) -> tuple[Ack, Weights | None] | None:
-        """Fetches weights only with a granted credit, so they are fresh after any wait."""
-        if self._weights_id is None and self._weight_store.fetch(None, wait=True) is None:
-            return None
-        ack = self._replay.request_credit(self._index)
-        return ack, self._weight_store.fetch(self._weights_id) if ack.accepted else None
-
-    def _take_credit(self) -> bool:
-        """Returns whether it holds an insert credit, and requests the next one ahead."""
-        if not self._has_credit and self._next_credit.done():
-            if answer := self._next_credit.result():
-                ack, weights = answer
-                self._explorer.anneal(ack.decisions)
-                if weights is not None:
-                    self._load_weights(weights)
-                self._has_credit = ack.accepted and self._rollout is not None
-            self._next_credit = self._executor.submit(self._request_credit)
-        return self._has_credit
+    def _take_reply(self) -> None:
+        if self._in_flight is None or not self._in_flight[1].done():
+            return
+        (chunk, call), self._in_flight = self._in_flight, None
+        reply = call.result()
+        self._credits += reply.credits
+        self._explorer.anneal(reply.decisions)
+        if reply.weights is not None:
+            self._load_weights(reply.weights)
+        if not reply.accepted:
+            self._send(chunk)
 
     def _load_weights(self, weights: Weights) -> None:
         self._weights_id, version = weights.id, weights.id.version
@@ -114,13 +118,8 @@ class Actor:
         sender, block = (self._index, self._incarnation), FrameBlock.pack(first_frame, frames)
         return Chunk(*sender, next(self._sequence), block, transitions, errors, counts, episodes)
 
-    def _send(self, chunk: Chunk) -> None:
-        self._in_flight = chunk, self._executor.submit(self._replay.insert, chunk)
-
-    def _check_insert(self) -> bool:
-        """Returns whether replay has accepted the last chunk, and resends a refused one."""
-        if self._in_flight is not None and self._in_flight[1].done():
-            (chunk, call), self._in_flight = self._in_flight, None
-            if not call.result().accepted:
-                self._send(chunk)
-        return self._in_flight is None
+    def _send(self, chunk: Chunk | None) -> None:
+        wanted = 0 if self._leaving else MOST_CREDITS - self._credits
+        waits = wanted == MOST_CREDITS
+        request = InsertRequest(self._index, chunk, wanted, waits, self._weights_id)
+        self._in_flight = chunk, self._executor.submit(self._replay.exchange, request)

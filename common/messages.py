@@ -132,12 +132,35 @@ class Weights:
     arrays: dict[str, np.ndarray]
 
 
+@dataclass(frozen=True)
+class InsertRequest:
+    """An actor's only call to replay. It hands in a chunk, and asks for credits and weights.
+
+    An insert credit allows it to collect one chunk, so that none goes stale while it waits.
+    """
+
+    actor: int
+    chunk: Chunk | None
+    credits_wanted: int
+    waits: bool
+    """Whether the actor has no credit left, so that the reply may wait until there is one."""
+    known_weights: WeightsId | None
+
+
+class InsertReply(NamedTuple):
+    accepted: bool
+    """False if the rate limiter refused the chunk; the actor then sends it again."""
+    credits: int
+    decisions: int
+    weights: Weights | None
+    """The latest weights, if the actor lacks them."""
+
+
+class ReplayWriter(Protocol):
+    def exchange(self, request: InsertRequest) -> InsertReply: ...
+
+
 class Replay(Protocol):
-    def request_credit(self, actor: int) -> Ack:
-        """Asks for an insert credit before collecting a chunk, so none goes stale waiting."""
-
-    def insert(self, chunk: Chunk) -> Ack: ...
-
     def sample(self, request: SampleRequest) -> SampleReply: ...
 
 

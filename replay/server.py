@@ -60,6 +60,9 @@ class ReplayServer:
             self.credits.begin(actor)
         return Ack(granted, self.counts.decisions)
 
+    def grant_credits(self, actor: int, wanted: int) -> int:
+        return sum(self.request_credit(actor).accepted for _ in range(wanted))
+
     def insert(self, chunk: Chunk) -> Ack:
         stream = self._streams.get(chunk.actor)
         if stream is None or stream.incarnation < chunk.incarnation:

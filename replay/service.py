@@ -5,7 +5,7 @@ A waiting caller is parked on the event loop, so it neither polls nor holds up o
 
 import asyncio
 
-from common.messages import Ack, Chunk, SampleReply, SampleRequest
+from common.messages import Ack, Chunk, InsertReply, InsertRequest, SampleReply, SampleRequest
 from replay.server import ReplayServer
 
 
@@ -16,6 +16,16 @@ class ReplayService:
         self._insert_queue = asyncio.Lock()  # first come, first served
         self._waiting_actors: dict[int, asyncio.Future[Ack]] = {}
         self._replay_changed = asyncio.Condition()
+
+    async def exchange_chunk(self, request: InsertRequest) -> InsertReply:
+        """Inserts the chunk and grants credits. The reply has no weights."""
+        if request.chunk is not None:
+            await self.insert(request.chunk)
+        credits = int(request.waits and (await self.request_credit(request.actor)).accepted)
+        has_turn = all(request.actor < other for other in self._waiting_actors)
+        if has_turn and not self._insert_queue.locked():
+            credits += self._server.grant_credits(request.actor, request.credits_wanted - credits)
+        return InsertReply(True, credits, self._server.counts.decisions, None)
 
     async def request_credit(self, actor: int) -> Ack:
         if earlier := self._waiting_actors.get(actor):  # its process has since been replaced

@@ -13,7 +13,7 @@ from common.messages import Counts
 from common.spec import Spec
 from deploy.runtime.executors import InlineExecutor
 from deploy.runtime.resources import Machine, resolve
-from deploy.runtime.serial import LocalWeightStore
+from deploy.runtime.serial import LocalReplayWriter, LocalWeightStore
 from learner.loop import Learner
 from replay.server import ReplayServer
 
@@ -79,7 +79,9 @@ def wire(config, spec=None, games=None, state=None):
     spec = spec or env_spec(config)
     games = games or task_for(config.env).make_envs(range(config.actor.games))
     replay, weight_store = ReplayServer(config, spec, 1, Counts()), LocalWeightStore()
-    actor = Actor(config, spec, games, 0, 2, 0, replay, weight_store, InlineExecutor())
+    actor = Actor(
+        config, spec, games, 0, 2, 0, LocalReplayWriter(replay, weight_store), InlineExecutor()
+    )
     learner = Learner(config, spec, 3, replay, weight_store, InlineExecutor(), state)
     return SimpleNamespace(
         config=config,

@@ -13,7 +13,7 @@ import ray
 from actors.envs import env_spec
 from benchmarks.supply.recording import on_repeat, pixel_config, recorded_chunks
 from benchmarks.supply.server import PinnedServer
-from common.messages import Chunk, Weights
+from common.messages import Chunk, InsertRequest, Weights
 from deploy.runtime.executors import CallExecutor
 from deploy.runtime.process import flush_denormals, lower_priority, use_threads
 from deploy.runtime.ray.actors import ReplayProxy
@@ -35,18 +35,16 @@ class FakeActors:
             threading.Thread(target=self._act, args=arguments, daemon=True).start()
 
     def _act(self, proxy: ReplayProxy, chunks: list[Chunk], actor: int, play: float) -> None:
-        while (weights := proxy.fetch(None, wait=True)) is None:
-            pass
-        known = weights.id
-        for chunk in on_repeat(chunks, actor):
-            proxy.request_credit(actor)
-            known = weights.id if (weights := proxy.fetch(known)) else known
+        stream, chunk, known = on_repeat(chunks, actor), None, None
+        while True:
+            reply = proxy.exchange(InsertRequest(actor, chunk, 1, True, known))
+            self._queued.discard(actor)
+            known = reply.weights.id if reply.weights else known
             time.sleep(play)
-            transitions = chunk.transitions.copy()
+            transitions = (chunk := next(stream)).transitions.copy()
             transitions["version"] = known.version
+            chunk = replace(chunk, transitions=transitions)
             self._queued.add(actor)
-            proxy.insert(replace(chunk, transitions=transitions))
-            self._queued.remove(actor)
             self._active.add(actor)
 
     def census(self) -> tuple[int, set[int], int]:

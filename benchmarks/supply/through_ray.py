@@ -11,10 +11,11 @@ import torch
 from actors.envs import env_spec
 from benchmarks.supply.recording import UNLIMITED, on_repeat, pixel_config, recorded_chunks
 from benchmarks.supply.server import PinnedServer
-from common.messages import PriorityUpdate, SampleRequest
+from common.messages import InsertRequest, PriorityUpdate, SampleRequest, WeightsId
 from learner.batches import BatchSource
 
 SECONDS, FEEDERS = 5.0, 4
+KNOWN = WeightsId(0, 0)  # An actor with no weights would wait for some.
 
 
 def _rate(server: PinnedServer, *workers: Callable[[], int]) -> tuple[float, float]:
@@ -42,9 +43,7 @@ def measure(picture: str) -> dict[str, tuple[float, float]]:
         stream = on_repeat(chunks, actor)
 
         def feed() -> int:
-            proxy.request_credit(actor)
-            proxy.fetch(None)
-            proxy.insert(chunk := next(stream))
+            proxy.exchange(InsertRequest(actor, chunk := next(stream), 1, True, KNOWN))
             return len(chunk.transitions)
 
         return feed
@@ -70,7 +69,7 @@ def measure(picture: str) -> dict[str, tuple[float, float]]:
     with server.polled(), ThreadPoolExecutor(1) as background:
         filling = config.replay.capacity // len(chunks[-1].transitions) + 1
         for chunk in islice(on_repeat(chunks, FEEDERS), filling):
-            proxy.insert(chunk)
+            proxy.exchange(InsertRequest(FEEDERS, chunk, 0, False, KNOWN))
         results = {"transitions": _rate(server, *map(feeder, range(FEEDERS)))}
         while not take_samples():  # the frames come first
             pass

@@ -9,7 +9,7 @@ from common.messages import Counts, Weights, WeightsId
 from common.networks import QNetwork
 from deploy.runtime.executors import InlineExecutor
 from deploy.runtime.process import use_threads
-from deploy.runtime.serial import LocalWeightStore
+from deploy.runtime.serial import LocalReplayWriter, LocalWeightStore
 from replay.server import ReplayServer
 
 SECONDS = 3.0
@@ -22,7 +22,9 @@ def measure(picture: str, network: str) -> dict[str, float]:
     weight_store.publish(Weights(WeightsId(0, 0), 0, QNetwork(config, spec).export_arrays()))
     games = task_for(config.env).make_envs(range(config.actor.games))
     replay = ReplayServer(config, spec, 0, Counts())
-    actor = Actor(config, spec, games, 0, 0, 0, replay, weight_store, InlineExecutor())
+    actor = Actor(
+        config, spec, games, 0, 0, 0, LocalReplayWriter(replay, weight_store), InlineExecutor()
+    )
     while not replay.counts.decisions:
         actor.step()
     actor.report()

@@ -1,14 +1,10 @@
 """Start or continue a run on a Ray cluster; this is the command for `ray job submit`."""
 
 import argparse
-import re
 
-from common.errors import FlapxError, InputError
+from common.errors import FlapxError
 from deploy import api
 from deploy.cli import options
-
-TEMPORARY = re.compile("is in use by process|taken by another driver|cannot write to")
-"""A job's earlier attempt may still be saving, or its store may be down for a while."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,13 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from deploy.run.lease import LeaseRefused
+
     settings = options.given_settings(arguments)
     try:
         finished = api.train_on_cluster(
             settings, run_dir=arguments.run_dir, resume=arguments.resume
         )
-    except InputError as error:
-        if TEMPORARY.search(str(error)):  # Exit code 2 is kept for what a retry cannot help.
-            raise FlapxError(str(error)) from error
-        raise
+    except LeaseRefused as error:  # Exit code 2 is kept for what a retry cannot help.
+        raise FlapxError(str(error)) from error
     return 0 if finished else options.INTERRUPTED

@@ -46,7 +46,7 @@ class Lease:
         try:
             self._take()
         except OSError as error:
-            raise InputError(f"--run-dir: cannot write to {self._run}: {error}") from error
+            raise LeaseRefused(f"--run-dir: cannot write to {self._run}: {error}") from error
         self._renewer.start()
         return self
 
@@ -64,7 +64,7 @@ class Lease:
         try:
             (self._run / "claims").write(_file(self.start), self._renewed(), exclusive=True)
         except FileExistsError as error:
-            raise InputError(f"{self._run} has just been taken by another driver") from error
+            raise LeaseRefused(f"{self._run} has just been taken by another driver") from error
         leases = self.folder / "claims"
         for name in leases.names(FILE_PATTERN):
             if name < _file(self.start):
@@ -85,7 +85,7 @@ class Lease:
             if current is not None and current.is_known_gone:
                 return
             if current is not None and current != seen:
-                raise InputError(
+                raise LeaseRefused(
                     f"{self._run} is in use by process {current.pid} on {current.host}"
                 )
 
@@ -109,6 +109,10 @@ class Lease:
     def _keep_renewing(self) -> None:
         while not self._leaving.wait(RENEW_SECONDS):
             self._renew()
+
+
+class LeaseRefused(InputError):
+    """The folder is in use, or cannot be written. A later try may succeed."""
 
 
 class LeaseLost(FlapxError):

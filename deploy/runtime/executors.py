@@ -41,7 +41,7 @@ class CallExecutor(ThreadPoolExecutor):
     """Makes a worker's calls in the background, and wakes it when one returns."""
 
     def __init__(self) -> None:
-        super().__init__(max_workers=2)  # One thread calls replay; one fetches credits or weights.
+        super().__init__(max_workers=2)  # The second publishes weights, or sends a last chunk.
         self.returned = threading.Event()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:

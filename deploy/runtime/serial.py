@@ -11,7 +11,7 @@ from typing import cast
 from actors.evaluator import Evaluator
 from common.config import Config
 from common.errors import InputError
-from common.messages import Weights, WeightsId, Worker
+from common.messages import InsertReply, InsertRequest, Weights, WeightsId, Worker
 from common.reports import SavedLearner
 from common.spec import Spec
 from deploy.runtime.base import (
@@ -51,9 +51,10 @@ class SerialRuntime:
         )
         start_state.restore_replay(self._replay.restore).result()
         weight_store = LocalWeightStore()
+        writer = LocalReplayWriter(self._replay, weight_store)
         self._workers = {
             worker: WorkerSpec.of(worker, config, spec, start_state).build(
-                self._replay, weight_store, InlineExecutor()
+                self._replay, writer, weight_store, InlineExecutor()
             )
             for worker in worker_ids(config, self.actors)
         }
@@ -119,3 +120,19 @@ class LocalWeightStore:
 
     def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
         return None if self._latest is None or self._latest.id == known else self._latest
+
+
+class LocalReplayWriter:
+    """Answers at once, and refuses what a server would make its caller wait for."""
+
+    def __init__(self, replay: ReplayServer, weight_store: LocalWeightStore) -> None:
+        self._replay = replay
+        self._weight_store = weight_store
+
+    def exchange(self, request: InsertRequest) -> InsertReply:
+        accepted = request.chunk is None or self._replay.insert(request.chunk).accepted
+        can_play = accepted and self._weight_store.fetch(None) is not None
+        # A second credit would only make the weights staler, since nothing overlaps here.
+        credits = self._replay.grant_credits(request.actor, can_play and request.waits)
+        weights = self._weight_store.fetch(request.known_weights) if credits else None
+        return InsertReply(accepted, credits, self._replay.counts.decisions, weights)

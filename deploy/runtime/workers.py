@@ -8,7 +8,7 @@ from typing import Self
 from actors.envs import task_for
 from common import seeding
 from common.config import Config
-from common.messages import Replay, WeightStore, Worker
+from common.messages import Replay, ReplayWriter, WeightStore, Worker
 from common.reports import Best, SavedLearner
 from common.spec import Spec
 from deploy.runtime.base import EVALUATOR, LEARNER, StartState, WorkerId
@@ -39,7 +39,9 @@ class WorkerSpec:
         incarnation = start_state.next_incarnation()
         return cls(worker, config, spec, incarnation, start_state.counts.decisions, best, state)
 
-    def build(self, replay: Replay, weight_store: WeightStore, executor: Executor) -> Worker:
+    def build(
+        self, replay: Replay, writer: ReplayWriter, weight_store: WeightStore, executor: Executor
+    ) -> Worker:
         # Each role imports only its own code, since start-up time is mostly imports.
         config, spec, incarnation = self.config, self.spec, self.incarnation
         if self.id.role == "learner":
@@ -76,8 +78,7 @@ class WorkerSpec:
             self.id.number,
             incarnation,
             self.decisions,
-            replay,
-            weight_store,
+            writer,
             executor,
         )
 

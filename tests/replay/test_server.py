@@ -9,11 +9,17 @@ from hypothesis import strategies as st
 
 from actors.actor import Actor
 from actors.envs.base import StepResult
-from common.messages import Ack, Counts, PriorityUpdate, SampleRequest, Weights, WeightsId
+from common.messages import (
+    Counts,
+    InsertReply,
+    PriorityUpdate,
+    SampleRequest,
+    Weights,
+    WeightsId,
+)
 from common.networks import QNetwork
 from common.spec import Spec
 from deploy.runtime.executors import InlineExecutor
-from deploy.runtime.serial import LocalWeightStore
 from learner.batches import BatchBuilder
 from replay import server as server_module
 from replay.flow_control import InsertCredits
@@ -60,17 +66,13 @@ def setup(**changes):
 
 def chunks(config, count, actor=0, incarnation=0):
     class Recorder(list):
-        def request_credit(self, actor):
-            return Ack(True, 0)
+        def exchange(self, request):
+            self.extend([request.chunk] if request.chunk else [])
+            return InsertReply(True, 1, 0, weights)
 
-        def insert(self, chunk):
-            self.append(chunk)
-            return Ack(True, 0)
-
-    weight_store, sent = LocalWeightStore(), Recorder()
-    weight_store.publish(Weights(WeightsId(0, 5), 0, QNetwork(config, SPEC).export_arrays()))
+    sent, weights = Recorder(), Weights(WeightsId(0, 5), 0, QNetwork(config, SPEC).export_arrays())
     games = LabelledGames(config.actor.games, 10 * actor + incarnation)
-    player = Actor(config, SPEC, games, actor, incarnation, 0, sent, weight_store, InlineExecutor())
+    player = Actor(config, SPEC, games, actor, incarnation, 0, sent, InlineExecutor())
     while len(sent) < count:
         player.step()
     return sent

@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from common.messages import Counts, SampleRequest
+from common.messages import Counts, InsertRequest, SampleRequest
 from replay.server import ReplayServer
 from replay.service import ReplayService
 from tests.helpers import TINY, make_config, train, wire
@@ -113,5 +113,23 @@ def test_a_replaced_actor_s_request_is_refused_and_not_left_hanging(system):
         assert not await done(old := callers.ask(3))
         assert not await done(callers.ask(3))
         assert not old.result().accepted
+
+    asyncio.run(scenario(Callers(system)))
+
+
+def test_one_call_inserts_a_chunk_and_waits_for_credits_only_if_the_actor_has_none(system):
+    async def scenario(callers):
+        def exchange(wanted):
+            request = InsertRequest(0, next(callers._chunks), wanted, wanted == 2, None)
+            return asyncio.create_task(callers.service.exchange_chunk(request))
+
+        assert (await exchange(2)).credits == 2 and len(callers.server.store)
+        while (await exchange(1)).credits:
+            pass
+        stored, waiting = len(callers.server.store), exchange(2)
+        assert not await done(waiting) and len(callers.server.store) > stored
+        while not await done(waiting):
+            await callers.sample()
+        assert waiting.result().credits
 
     asyncio.run(scenario(Callers(system)))

@@ -14,7 +14,15 @@ from ray.exceptions import RayError, RayTaskError
 from actors.envs import task_for
 from actors.envs.calls import EnvCall
 from common.config import MOST_ACTORS, Config
-from common.messages import Ack, Chunk, Counts, SampleReply, SampleRequest, Weights, WeightsId
+from common.messages import (
+    Counts,
+    InsertReply,
+    InsertRequest,
+    SampleReply,
+    SampleRequest,
+    Weights,
+    WeightsId,
+)
 from common.spec import Spec
 from deploy.runtime.base import REPLAY, WorkerReport
 from deploy.runtime.executors import CallExecutor
@@ -101,7 +109,7 @@ class WorkerActor:
     def _build(self, worker_spec: WorkerSpec) -> None:
         use_threads(worker_spec.config.learner.cpus if self._id.role == "learner" else 1)
         flush_denormals(True)
-        self._worker = worker_spec.build(self._proxy, self._proxy, self._calls)
+        self._worker = worker_spec.build(self._proxy, self._proxy, self._proxy, self._calls)
         # An actor that waits in each step must be woken at once.
         role, env = self._id.role, worker_spec.config.env
         if role == "evaluator" or (role == "actor" and not task_for(env).waits):
@@ -159,6 +167,12 @@ class ReplayActor(ReplayService):
             await self._weights_changed.wait_for(lambda: has_newer() or not wait)
             return self._weights if has_newer() else []
 
+    async def exchange(self, request: InsertRequest) -> tuple[InsertReply, list[ray.ObjectRef]]:
+        """Weights are chosen last, so that they are fresh after any wait."""
+        if request.known_weights is None:
+            await self.fetch(None, wait=True)
+        return await self.exchange_chunk(request), await self.fetch(request.known_weights, False)
+
     async def export(self, first_frame: int) -> Page | None:
         return self._server.export(first_frame)
 
@@ -180,11 +194,12 @@ class ReplayProxy:
     def __init__(self) -> None:
         self.replay_actor: ActorHandle | None = None
 
-    def request_credit(self, actor: int) -> Ack:
-        return self._retry(lambda server: ray.get(server.request_credit.remote(actor)))
+    def exchange(self, request: InsertRequest) -> InsertReply:
+        def call(server: ActorHandle) -> InsertReply:
+            reply, weights = ray.get(server.exchange.remote(request))
+            return reply._replace(weights=ray.get(weights[0])) if weights else reply
 
-    def insert(self, chunk: Chunk) -> Ack:
-        return self._retry(lambda server: ray.get(server.insert.remote(chunk)))
+        return self._retry(call)
 
     def sample(self, request: SampleRequest) -> SampleReply:
         return self._retry(lambda server: ray.get(server.sample.remote(request)))
