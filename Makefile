@@ -5,7 +5,7 @@ UV := $(if $(shell command -v uv),uv,.uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: train test faults benchmark tasks slow-env screens supply lint install uv
+.PHONY: train test faults benchmark tasks slow-env screens supply shipped-agent lint install uv
 
 train: $(INSTALLED)
 	$(BIN)/python -m deploy.local $(ARGS)
@@ -31,6 +31,10 @@ screens: .venv-peers/installed
 
 supply: .venv-peers/cpprb/installed
 	.venv-peers/bin/python -m benchmarks.supply $(ARGS)
+
+shipped-agent: $(INSTALLED)
+	$(BIN)/python -m deploy.local --seed 401 --run-dir runs/shipped
+	cp "$$(ls -d runs/shipped/checkpoints/*-best | tail -1)"/* actors/shipped_agent
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

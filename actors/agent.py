@@ -7,21 +7,24 @@ action = agent.act(observation)     # once per environment step
 
 import os
 from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from actors import SHIPPED
 from actors.changed_game import change_game
 from actors.envs import task_for
 from actors.envs.base import env_action, require_finite
 from common import checkpoint, settings
 from common.checkpoint import Checkpoint
 from common.checkpoint_files import AgentContents
-from common.errors import InputError
+from common.errors import WrongObservation
 from common.layers import Layer
 from common.networks import QNetwork
 from common.stacking import FrameStack
-from common.storage import Folder
 
 
 class Agent:
@@ -42,11 +45,11 @@ class Agent:
         spec = AgentContents.model_validate(saved).spec
         self.spec = self.task.spec_of_agent(spec, self.config.explore)
         self._preprocessor = self.task.make_preprocessor(self.spec)
-        self.network = QNetwork(self.config, self.spec).eval()
+        self.network = QNetwork(self.config, self.spec)
         self.network.load_state_dict(saved["weights"])
         self.stacks: np.ndarray | None = None
         """The network's input at the latest decision."""
-        self.q_values = np.zeros(self.spec.actions, np.float32)
+        self.latest_q = np.zeros(self.spec.actions, np.float32)
         self._stack: FrameStack | None = None
         self._planned: deque[Any] = deque()
 
@@ -67,28 +70,63 @@ class Agent:
             self._planned.extend(self.task.frame_actions(env_action(self.spec, output)))
         return self._planned.popleft()
 
+    def q_values(self, batch: Any) -> np.ndarray:
+        """Returns an array of shape (batch, actions), and leaves the episode under way as it is.
+
+        The batch has stacks of frames, oldest first on the last axis or on the second. Without
+        stacking it may have observations instead, in a list or as a vector environment gives them.
+        """
+        stacks = np.array(self._as_stacks(batch), self.spec.dtype, order="C")
+        require_finite(stacks, self.config.env.id)
+        if not len(stacks):
+            return np.empty((0, self.spec.actions), np.float32)
+        return self.network.predict(stacks)
+
+    def actions(self, batch: Any) -> np.ndarray:
+        """Returns the greedy action for each item of a batch that `q_values` takes."""
+        outputs = self.q_values(batch).argmax(axis=1).tolist()
+        return np.array([env_action(self.spec, output) for output in outputs])
+
+    def _as_stacks(self, batch: Any) -> np.ndarray:
+        frame, depth = self.spec.shape, self.config.env.stack
+        array = np.empty(0)
+        with suppress(ValueError, TypeError):  # Observations with parts make no array.
+            array = np.asarray(batch)
+        shape = array.shape[1:]
+        if shape == (*frame, depth) or shape == (depth, *frame) or (shape, depth) == (frame, 1):
+            if self.spec.dtype == "uint8" and not np.array_equal(array, array.astype(np.uint8)):
+                raise WrongObservation("this agent takes whole numbers from 0 to 255")
+            is_in_order = shape == (*frame, depth) or depth == 1
+            return array.reshape(-1, *frame, depth) if is_in_order else np.moveaxis(array, 1, -1)
+        if depth > 1:
+            raise WrongObservation(
+                f"this agent takes stacks of shape {('batch', *frame, depth)}, not {array.shape}; "
+                "for single observations, use act()"
+            )
+        preprocess = self.task.make_preprocessor(self.spec)
+        frames = [preprocess(observation, {}) for observation in _unbatched(batch)]
+        return np.reshape(frames, (-1, *frame, 1))
+
     def _decide(self, observation: Any, info: dict[str, Any]) -> int:
         frame = self._preprocessor(observation, info)[np.newaxis]
         require_finite(frame, self.config.env.id)
         self._stack = self._stack or FrameStack(frame, self.config.env.stack)
         self._stack.push(frame)
         self.stacks = self._stack.stacks()
-        self.q_values = self.network.predict(self.stacks)[0]
-        return int(self.q_values.argmax())
+        self.latest_q = self.network.predict(self.stacks)[0]
+        return int(self.latest_q.argmax())
 
 
-def load_agent(path: str | os.PathLike[str], changes: Layer | None = None) -> Agent:
+def _unbatched(batch: Any) -> list[Any]:
+    """Splits what a vector environment gives for a Dict or a Tuple space."""
+    if isinstance(batch, Mapping):
+        return [dict(zip(batch, row, strict=True)) for row in _unbatched((*batch.values(),))]
+    return [*zip(*map(_unbatched, batch), strict=True)] if isinstance(batch, tuple) else [*batch]
+
+
+def load_agent(path: str | os.PathLike[str] = SHIPPED, changes: Layer | None = None) -> Agent:
     """Loads a checkpoint, or from a run directory its best agent, or else its newest.
 
     `changes` are settings of the game that it is to play, such as {"env.background": "night"}.
     """
-    folder = Folder.at(path)
-    if folder.name in (checkpoint.AGENT, checkpoint.LEARNER, checkpoint.MANIFEST):
-        folder = folder.parent
-    if checkpoint.MANIFEST in folder.names():
-        return Agent(Checkpoint(folder), changes)
-    candidates = checkpoint.committed(folder, ["best"])
-    candidates += checkpoint.committed(folder, checkpoint.RESUMABLE)
-    if not candidates:
-        raise InputError(f"{folder} is neither a checkpoint nor a run that has saved one")
-    return checkpoint.first_undamaged(candidates, lambda source: Agent(source, changes))
+    return checkpoint.first_undamaged(checkpoint.agents_at(path), partial(Agent, changes=changes))

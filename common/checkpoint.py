@@ -1,6 +1,7 @@
 """Writes, finds and validates checkpoints: folders of tensors and data, committed by a manifest."""
 
 import logging
+import os
 import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
@@ -124,6 +125,18 @@ def first_undamaged[T](folders: list[Folder], load: Callable[[Checkpoint], T]) -
         except Damaged as error:
             log.warning("%s; falling back to %s", error, fallback.name)
     return load(Checkpoint(folders[-1]))
+
+
+def agents_at(path: str | os.PathLike[str]) -> list[Folder]:
+    """Returns the checkpoint at this path, or a run's: the best first, and then the newest."""
+    folder = Folder.at(path)
+    if folder.name in (AGENT, LEARNER, MANIFEST):
+        folder = folder.parent
+    if MANIFEST in folder.names():
+        return [folder]
+    if not (found := committed(folder, ["best"]) + committed(folder, RESUMABLE)):
+        raise InputError(f"{folder} is neither a checkpoint nor a run that has saved one")
+    return found
 
 
 def find(run: Folder, name: str) -> list[Folder]:

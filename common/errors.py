@@ -1,5 +1,8 @@
 """Failures that are reported as one line, with no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FlapxError(Exception):
     """The base class, for any failure that stops a run or a command."""
@@ -27,6 +30,17 @@ class EnvFailure(FlapxError):
 
 class EnvHang(EnvFailure):
     """A call into an environment did not return in time."""
+
+
+@contextmanager
+def blamed_on(culprit: str) -> Iterator[None]:
+    """Reports an exception in the user's own code as bad input."""
+    try:
+        yield
+    except FlapxError, MemoryError:
+        raise
+    except Exception as error:
+        raise InputError(f"{culprit} raised {type(error).__name__}: {last_line(error)}") from error
 
 
 def last_line(message: object) -> str:

@@ -1,6 +1,6 @@
 """The Q-networks: a torso that suits the observation, and a head on top of it."""
 
-from collections.abc import Callable
+from functools import partial
 from math import ceil, prod
 from typing import Any
 
@@ -12,11 +12,10 @@ from common import plugins
 from common.config import BAND_ROWS, Config
 from common.errors import InputError, last_line
 from common.heads import HEADS
+from common.own_layers import MakeTorso, check_head, checked_torso
 from common.scaling import InputScaler, feature_counts
 from common.spec import MASKED, Spec
 
-MakeTorso = Callable[[Spec, int, int], tuple[nn.Module, int]]
-"""Takes the spec, the stack's depth and the width; returns a torso and its number of features."""
 LARGEST_BOARD_SIDE, LARGEST_MAP_SIDE = 24, 12
 
 
@@ -28,6 +27,9 @@ class QNetwork(nn.Module):
         self.bf16 = wants_bf16(config.learner.precision, device)
         make_torso = plugins.choose(TORSOS, config.network.kind, "network.kind")
         make_head = plugins.choose(HEADS, config.learner.loss, "learner.loss")
+        if plugins.is_own(config.network.kind):
+            make_torso = partial(checked_torso, config.network.kind, make_torso)
+        self.has_own_layers = bool(config.own_code.keys() - {"learner.target"})
         self._mask_size = spec.masked * spec.actions
         self.torso: nn.Module
         if config.env.scale_by == "seen":
@@ -37,6 +39,9 @@ class QNetwork(nn.Module):
             self.torso, features = make_torso(spec, config.env.stack, config.network.width)
         self.head = make_head(features, spec.actions, config.network.dueling)
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.eval()  # Only the update's own pass has dropout, or feeds batch normalisation.
+        if plugins.is_own(config.learner.loss):
+            check_head(config.learner.loss, self.head, features, spec.actions, device)
 
     def forward(self, stacks: Tensor) -> Tensor:
         # A captured update must cast the weights itself, and not find them in autocast's cache.

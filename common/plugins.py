@@ -23,6 +23,17 @@ REQUIREMENTS = {
 }
 GAME_MODULE, GAME_REQUIREMENT = "flappy_bird_gymnasium", "flappy-bird-gymnasium==0.4.0"
 
+UNNAMED = "unnamed:"
+GIVEN: dict[str, Any] = {}
+"""What `flapx.train` was given and cannot be imported, by the names in the settings."""
+KEYWORDS = {
+    "env.id": "env",
+    "network.kind": "network",
+    "learner.target": "target",
+    "learner.loss": "head",
+}
+"""The settings that may name the user's own code, with the library's keyword for each."""
+
 
 def is_own(name: str) -> bool:
     return ":" in name
@@ -48,6 +59,14 @@ def import_own(name: str, setting: str) -> ModuleType:
 def choose[T](built_in: Mapping[str, T], name: str, setting: str) -> T:
     if not is_own(name):
         return built_in[name]
+    if name in GIVEN:
+        return GIVEN[name]
+    if name.startswith(UNNAMED):
+        what, keyword = name.removeprefix(UNNAMED).rpartition("_")[0], KEYWORDS[setting]
+        raise InputError(
+            f"{setting}: this run was given {what!r} as an object, which it does not store; "
+            f"give it again as {keyword}=... to flapx.train, load_agent, evaluate or export"
+        )
     module, function = import_own(name, setting), name.partition(":")[2]
     if not callable(getattr(module, function, None)):
         raise InputError(f"{setting}: {module.__name__} has no function {function!r}")

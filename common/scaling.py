@@ -12,6 +12,7 @@ from common.compiling import cached_jit
 from common.spec import Spec
 
 LIMIT = 10.0  # A value far outside all that was seen must not swamp the network.
+INHERITED_FRAMES = 100_000
 STATISTICS = ("count", "mean", "squares", "low", "high")
 
 
@@ -90,6 +91,17 @@ class FrameStatistics:
         for scaler in scalers:
             for buffer, values in ((scaler.center, self.mean), (scaler.scale, scale)):
                 buffer.copy_(torch.from_numpy(values).to(buffer.dtype).unsqueeze(1))
+
+    def start_from(self, scaler: InputScaler) -> None:
+        """Takes on statistics that give this scaling, for weights that were trained with it."""
+        center, scale = (
+            each[:, 0].double().cpu().numpy() for each in (scaler.center, scaler.scale)
+        )
+        known = scale > 0
+        center, deviation = center[known], 1 / scale[known]
+        self.count[known], self.mean[known] = INHERITED_FRAMES, center
+        self.squares[known] = INHERITED_FRAMES * deviation**2
+        self.low[known], self.high[known] = center - deviation, center + deviation
 
     def state_dict(self) -> dict[str, Tensor]:
         return {name: torch.tensor(getattr(self, name)) for name in STATISTICS}

@@ -81,7 +81,7 @@ def unknown_setting(name: str) -> InputError:
 def _advice(name: str) -> str:
     if name.startswith("sweep."):
         return "; a file with a [sweep] table is for flapx sweep"
-    if name in ("run_dir", "resume", "serial", "config"):
+    if name in ("run_dir", "resume", "init_from", "serial", "config"):
         return f"; it is only a flag, --{name.replace('_', '-')}"
     known, leaf = [setting for setting, _ in setting_fields()], name.rpartition(".")[2]
     if name in SECTIONS:

@@ -10,11 +10,14 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from actors import SHIPPED
 from common.errors import InputError
 from common.layers import Layer
 from deploy.tools.plots import DEFAULT_PANELS, WINDOW, Axis
 
 if TYPE_CHECKING:
+    from deploy.driver.signals import StopSignal
+    from deploy.monitoring.display import Display
     from deploy.monitoring.status import Status
     from deploy.tools.export import Export
     from deploy.tools.listing import RunSummary
@@ -24,6 +27,14 @@ if TYPE_CHECKING:
 OnProgress = Callable[[str], None]
 DEFAULT_RUNS = "runs"
 DEFAULT_EXPORT, CHECKED_DECISIONS = "agent.onnx", 1000
+LIMITS: dict[str, tuple[type, float, float]] = {
+    "episodes": (int, 1, 10**7),
+    "max_pipes": (int, 1, 10**12),
+    "seconds": (float, 0.01, 10**7),
+    "seed": (int, 0, 2**53),
+    "decisions": (int, 1, 10**7),
+}
+"""The type and the range of each number that `evaluate` and `export` take."""
 RECORDED_SECONDS, RECORDED_SECONDS_FOR_EPISODES = 20, 300
 
 
@@ -32,9 +43,16 @@ def _ignore(_: str) -> None:
 
 
 def train(
-    settings: Layer, *, run_dir: str | None = None, resume: str | None = None, serial: bool = False
-) -> bool:
-    """Trains on this machine. Returns whether the run has reached its budget."""
+    settings: Layer,
+    *,
+    run_dir: str | None = None,
+    resume: str | None = None,
+    init_from: str | None = None,
+    serial: bool = False,
+    stop: StopSignal | None = None,
+    display: Display | None = None,
+) -> str:
+    """Trains on this machine, and returns the run's directory."""
     from deploy.runtime.ray.local_head import local_ray, prepared_ray
 
     # Ray's workers import torch while the input is checked.
@@ -43,15 +61,18 @@ def train(
         from deploy.driver.plan import make_plan
         from deploy.runtime.launchers import LocalLauncher, SerialLauncher
 
-        plan = make_plan(run_dir, resume, settings)
-        return launch.train(plan, SerialLauncher() if serial else LocalLauncher(join_ray))
+        plan = make_plan(run_dir, resume, settings, init_from)
+        launch.train(plan, SerialLauncher() if serial else LocalLauncher(join_ray), stop, display)
+        return plan.run_dir
 
 
-def train_on_cluster(settings: Layer, *, run_dir: str, resume: str | None = None) -> bool:
+def train_on_cluster(
+    settings: Layer, *, run_dir: str, resume: str | None = None, init_from: str | None = None
+) -> bool:
     """Starts the run on the Ray cluster that this process is in, or continues it if it exists."""
     from deploy.driver.plan import make_job_plan
 
-    plan = make_job_plan(run_dir, resume, settings)
+    plan = make_job_plan(run_dir, resume, settings, init_from)
 
     from deploy.driver import launch
     from deploy.runtime.ray.cluster import ClusterLauncher
@@ -131,7 +152,7 @@ def play(
 
     path, limit = None, seconds
     if record is None:
-        open_sink = sinks.to_window(f"flapx: {run}")
+        open_sink = sinks.to_window("flapx" if run == SHIPPED else f"flapx: {run}")
     else:
         open_sink = sinks.to_file(path := output_path(record, sinks.SUFFIXES))
         limit = seconds or (RECORDED_SECONDS_FOR_EPISODES if episodes else RECORDED_SECONDS)

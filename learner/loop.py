@@ -158,8 +158,11 @@ class Learner:
             setattr(self, name, state[name])
         for name, network in self._networks().items():
             network.load_state_dict(state[name])
-        if self._source.statistics is not None and state.get("statistics"):
-            self._source.statistics.load_state_dict(state["statistics"])
+        if (statistics := self._source.statistics) is not None:
+            if state.get("statistics"):
+                statistics.load_state_dict(state["statistics"])
+            else:
+                statistics.start_from(self._scalers[0])
             self._rescale_inputs()
         self.rule.optimizer.load(state["optimizer"]["state"])
 
@@ -198,6 +201,9 @@ class Publisher:
         share = 1 - (1 - 1 / window) ** new_updates
         for mean, latest in zip(self.averaged.parameters(), self._online.parameters(), strict=True):
             mean.lerp_(latest, share)
+        if self._online.has_own_layers:  # Batch normalisation keeps its statistics in buffers.
+            for kept, new in zip(self.averaged.buffers(), self._online.buffers(), strict=True):
+                kept.lerp_(new, share) if kept.is_floating_point() else kept.copy_(new)
 
     def weights(self, updates: int, decisions: int) -> Weights:
         return Weights(

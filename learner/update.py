@@ -64,11 +64,18 @@ class QLearning:
             returns=batch.next_q,
         )
         values = self._value(after)
+        returns = batch.next_q[:, 0]
+        if getattr(values, "shape", None) not in (batch.reward.shape, returns.shape):
+            found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
+            raise InputError(
+                f"learner.target: {self._config.target} must give one value for each of the "
+                f"{len(returns)} samples, but gave {found}"
+            )
         return _like(batch.reward, values) + _like(batch.discount, values) * values
 
     def update(self, batch: Batch) -> Result:
         targets = self.target_values(batch)
-        all_outputs = self.online(batch.observation)
+        all_outputs = self._training_outputs(batch.observation)
         outputs = pick(all_outputs, batch.action)
         if self._action_gap:
             targets = targets - self._action_gap * _like(self._gaps(all_outputs, batch), targets)
@@ -89,6 +96,13 @@ class QLearning:
         q = self._head.q_values(outputs.detach())
         return Result(loss.detach(), q, self._head.td_errors(q, mean_return(targets, ndim=1)))
 
+    def _training_outputs(self, observations: Tensor) -> Tensor:
+        if not self.online.has_own_layers:  # Built-in layers have one mode, and a switch is slow.
+            return self.online(observations)
+        outputs = self.online.train()(observations)
+        self.online.eval()
+        return outputs
+
     @torch.no_grad()
     def _gaps(self, outputs: Tensor, batch: Batch) -> Tensor:
         """Returns how far each sample's action is valued below the best one."""
@@ -104,8 +118,11 @@ class QLearning:
 
     @torch.no_grad()
     def sync_target(self) -> None:
-        for frozen, latest in zip(self.target.parameters(), self._parameters, strict=True):
-            frozen.copy_(latest)
+        latest = [*self._parameters, *self.online.buffers()]
+        for frozen, new in zip(
+            [*self.target.parameters(), *self.target.buffers()], latest, strict=True
+        ):
+            frozen.copy_(new)
 
 
 def _like(per_sample: Tensor, returns: Tensor) -> Tensor:

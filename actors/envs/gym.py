@@ -1,7 +1,7 @@
 """Any Gymnasium environment as a task, with the settings that suit it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from actors.envs.calls import EnvCall
 from actors.envs.native import NativeVectorEnv
 from actors.envs.probe import Probe, make_gym_env, probe
 from actors.envs.vector import VECTOR_ENVS, EnvRunner, seed_global_generators
-from common import seeding, settings
+from common import plugins, seeding, settings
 from common.config import ExploreConfig
 from common.errors import InputError
 from common.layers import Layer
@@ -102,10 +102,11 @@ class GymTask(Task):
 
     def make_envs(self, seeds: Sequence[int]) -> VectorEnv:
         seeds = [*map(seeding.within_31_bits, seeds)]
-        spec, registered = self.spec(ExploreConfig()), gymnasium.registry.get(self.config.id)
+        spec, env_id = self.spec(ExploreConfig()), self.config.id
+        source = plugins.GIVEN.get(env_id) or gymnasium.registry.get(env_id)
         seed_global_generators(seeds[0])
-        make_runner = partial(self._make_runner, spec, registered)
-        return VECTOR_ENVS[self._isolation()](self.config.id, make_runner, seeds)
+        make_runner = partial(self._make_runner, spec, source)
+        return VECTOR_ENVS[self._isolation()](env_id, make_runner, seeds)
 
     def make_training_envs(self, seeds: Sequence[int]) -> VectorEnv:
         if self.isolation != "auto":
@@ -127,9 +128,10 @@ class GymTask(Task):
     def _isolation(self) -> str:
         return probe(self.config).isolation if self.isolation == "auto" else self.isolation
 
-    def _make_runner(self, spec: Spec, registered: EnvSpec | None) -> EnvRunner:
-        if registered is not None:  # A new process has not run the code that registered it.
-            gymnasium.registry.setdefault(registered.id, registered)
+    def _make_runner(self, spec: Spec, source: EnvSpec | Callable[..., Any] | None) -> EnvRunner:
+        # A new process has not run the code that registered or gave the environment.
+        if source is not None and self.config.id not in gymnasium.registry:
+            plugins.GIVEN[self.config.id] = source
 
         def frame_actions(output: int) -> list[Any]:
             return self.frame_actions(env_action(spec, output))

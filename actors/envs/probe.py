@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeLimit
 
 from actors.envs import spaces
@@ -34,8 +35,14 @@ LEAST_WAIT_SECONDS = 2e-4  # A shorter wait costs less than handing the step to 
 
 def make_registered_env(env_id: str, options: dict[str, Any]) -> gymnasium.Env:
     """Calls `gymnasium.make`, after importing the module that registers the id."""
-    if plugins.is_own(env_id) and not env_id.startswith("ale_py:"):
-        plugins.import_own(env_id, "env.id")
+    if isinstance(given := plugins.GIVEN.get(env_id), EnvSpec):
+        gymnasium.registry.setdefault(env_id, given)
+    elif env_id.startswith(plugins.UNNAMED):
+        return _make_by_function(env_id, options)
+    elif plugins.is_own(env_id) and not env_id.startswith("ale_py:"):
+        module, name = plugins.import_own(env_id, "env.id"), env_id.partition(":")[2]
+        if name not in gymnasium.registry and callable(getattr(module, name, None)):
+            return _make_by_function(env_id, options)
     elif env_id not in gymnasium.registry and (ATARI_ID.search(env_id) or find_spec("ale_py")):
         ale = plugins.require("ale_py", "atari")
         ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or it prints a banner
@@ -43,6 +50,25 @@ def make_registered_env(env_id: str, options: dict[str, Any]) -> gymnasium.Env:
         return gymnasium.make(env_id, **options | {"disable_env_checker": True})
     except Exception as error:
         raise InputError(f"env.id: cannot make {env_id!r}: {last_line(error)}") from error
+
+
+def _make_by_function(env_id: str, options: dict[str, Any]) -> gymnasium.Env:
+    make: Any = plugins.choose({}, env_id, "env.id")
+    limit, render_mode = options.pop("max_episode_steps", None), options.pop("render_mode", None)
+    is_env_class = isinstance(make, type) and issubclass(make, gymnasium.Env)
+    # Otherwise a stranger's run could call any function with arguments of its choice.
+    if options and not (is_env_class or env_id in plugins.GIVEN):
+        raise InputError(f"env.kwargs: {env_id} is a function, so it must need no arguments")
+    try:
+        env = make(**options)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {last_line(error)}"
+        raise InputError(f"env.id: cannot make {env_id!r}: {cause}") from error
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f"env.id: {env_id} gave a {type(env).__name__}, not a gymnasium.Env")
+    if render_mode:
+        env.unwrapped.render_mode = render_mode
+    return TimeLimit(env, limit) if limit else env
 
 
 def shows_atari_screen(env: gymnasium.Env) -> bool:

@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="An absolute path on the driver's node, or a URL such as s3://bucket/run.",
     )
     options.add_resume(parser, "Continue from this checkpoint; a job takes the newest by itself.")
+    options.add_init_from(parser)
     options.add_settings(parser)
 
 
@@ -25,7 +26,10 @@ def run(arguments: argparse.Namespace) -> int:
     settings = options.given_settings(arguments)
     try:
         finished = api.train_on_cluster(
-            settings, run_dir=arguments.run_dir, resume=arguments.resume
+            settings,
+            run_dir=arguments.run_dir,
+            resume=arguments.resume,
+            init_from=arguments.init_from,
         )
     except LeaseRefused as error:  # Exit code 2 is kept for what a retry cannot help.
         raise FlapxError(str(error)) from error

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from actors import SHIPPED
 from deploy import api
 from deploy.cli import options
 from deploy.cli.options import bounded, place
@@ -17,27 +18,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "runs",
-        nargs="+",
+        nargs="*",
+        default=[SHIPPED],
         type=place,
         metavar="RUN",
-        help="A run directory, for its best agent, or one checkpoint. Several play the same seeds.",
+        help="A run directory, for its best agent, or one checkpoint; by default the shipped "
+        "agent. Several play the same seeds.",
     )
     add(
         "--episodes",
-        type=bounded(int, 1, 10**7),
+        type=bounded(*api.LIMITS["episodes"]),
         metavar="N",
         help="Play this many episodes; 10 with --max-pipes or several runs, "
         "and 100 in another environment.",
     )
     add(
         "--max-pipes",
-        type=bounded(int, 1, 10**12),
+        type=bounded(*api.LIMITS["max_pipes"]),
         metavar="N",
         help="End an episode here; 1000 where episodes are counted.",
     )
     add(
         "--seconds",
-        type=bounded(float, 0.01, 10**7),
+        type=bounded(*api.LIMITS["seconds"]),
         metavar="S",
         help="Stop each run after this long; 60 where episodes are not counted.",
     )

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE.onnx", help=f"By default {api.DEFAULT_EXPORT}, unless that exists.")
     add(
         "--decisions",
-        type=bounded(int, 1, 10**7),
+        type=bounded(*api.LIMITS["decisions"]),
         default=api.CHECKED_DECISIONS,
         metavar="N",
         help=f"How many decisions of real play to check it on [{api.CHECKED_DECISIONS}].",

@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from actors.changed_game import OF_THE_INPUT, OF_TRAINING
 from common import layers, settings
 from common.errors import InputError
+from deploy.api import LIMITS
 
 INTERRUPTED = 143
 """A stopped job exits with this code, because only a failed job is retried."""
@@ -74,6 +75,11 @@ def add_resume(parser: argparse.ArgumentParser, text: str) -> None:
     parser.add_argument(
         "--resume", type=place, nargs="?", const="newest", metavar="CHECKPOINT", help=text
     )
+
+
+def add_init_from(parser: argparse.ArgumentParser) -> None:
+    text = "Start a new run from the weights of this run's agent, or of this checkpoint."
+    parser.add_argument("--init-from", type=place, metavar="RUN", help=text)
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -142,7 +148,7 @@ def add_agent(parser: argparse.ArgumentParser) -> None:
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
     text = "The seed of the first game."
-    parser.add_argument("--seed", type=bounded(int, 0, 2**53), default=0, metavar="S", help=text)
+    parser.add_argument("--seed", type=bounded(*LIMITS["seed"]), default=0, metavar="S", help=text)
 
 
 def keywords(arguments: argparse.Namespace, *without: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import argparse
 
+from actors import SHIPPED
 from common.text import counted
 from deploy import api
 from deploy.cli import options
@@ -12,7 +13,8 @@ MOST_SECONDS = 3600
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    options.add_agent(parser)
+    text = "A run directory, for its best agent, or one checkpoint; by default the shipped agent."
+    add("run", nargs="?", default=SHIPPED, type=options.place, metavar="RUN", help=text)
     add("--record", metavar="FILE", help="Write FILE.gif or FILE.mp4; this needs no screen.")
     add("--panel", action="store_true", help="Also show the network's input and its Q-values.")
     add(

@@ -17,10 +17,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--serial", action="store_true", help="Run in one process, repeatably, without Ray."
     )
+    options.add_init_from(parser)
     options.add_settings(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = options.given_settings(arguments)
-    api.train(settings, run_dir=arguments.run_dir, resume=arguments.resume, serial=arguments.serial)
+    api.train(
+        settings,
+        run_dir=arguments.run_dir,
+        resume=arguments.resume,
+        init_from=arguments.init_from,
+        serial=arguments.serial,
+    )
     return 0

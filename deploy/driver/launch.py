@@ -9,6 +9,7 @@ from actors.envs import env_spec, task_for
 from common import checkpoint, plugins, settings
 from common.config import Config
 from common.errors import FlapxError, InputError
+from common.spec import Spec
 from common.storage import Folder
 from common.text import clock_time, quote
 from deploy.driver.autoscaling import Autoscaler
@@ -28,19 +29,23 @@ from deploy.runtime.launchers import Launcher
 log = logging.getLogger("flapx")
 
 
-def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> bool:
+def train(
+    plan: Plan, launcher: Launcher, stop: StopSignal | None = None, display: Display | None = None
+) -> bool:
     """Trains, and returns whether the budget was reached. Without `stop`, signals stop it."""
     with watching_for_hangs(plan.config.env.id, plan.config.actor.hang_seconds):
         spec = env_spec(plan.config)
     plugins.require_importable(plan.config.own_code)
     with ExitStack() as stack:
         enter = stack.enter_context
-        display = Display()
+        display = display or Display()
         enter(_logging_to(display))
         plan = plan.on(launcher.survey(plan.config).device_for(plan.config))
         config = launcher.fit(
             plan.config.model_copy(update={"actors": plan.scaled_to or plan.config.actors}), spec
         )
+        _try_own_layers(config, spec)
+        first_learner = plan.first_weights.as_learner(config, spec) if plan.first_weights else None
         exporter = enter(Exporter(config.metrics_host, config.metrics_port))
         lease = enter(Lease(folder := Folder.at(plan.run_dir), run_info.last_start(folder)))
         run = lease.folder
@@ -52,13 +57,21 @@ def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> boo
         else:
             _require_checkpoints_kept(run)
         resumed = (
-            checkpoints.load(run, plan.resume, config) if plan.resume else checkpoints.Resumed()
+            checkpoints.load(run, plan.resume, config)
+            if plan.resume
+            else checkpoints.Resumed(learner=first_learner)
         )
         progress = Progress(resumed)
         stored = run_info.with_new_start(run, plan.config, plan.scaled_to, lease.start, plan.resume)
         if not progress.has_spent(config):
             stop = stop or enter(StopSignal())
             run_info.write(run, stored, config)
+            if (
+                plan.first_weights and first_learner
+            ):  # A resume must find these weights, however early it is.
+                writer = checkpoints.CheckpointWriter(run, config, lease.start)
+                writer.save("periodic", 0, resumed.counts, first_learner, resumed.history.encode())
+                log.info("starting from the weights of %s", plan.first_weights.source)
             log.info("%s", introduction(plan.run_dir, config, exporter.url))
             with launcher.open(config, spec) as runtime, display:
                 stop.install()
@@ -103,6 +116,14 @@ def train(plan: Plan, launcher: Launcher, stop: StopSignal | None = None) -> boo
         with suppress(OSError):
             log_file.save()
         return progress.has_spent(config)
+
+
+def _try_own_layers(config: Config, spec: Spec) -> None:
+    """Refuses layers of the wrong shape before anything is written."""
+    if config.own_code:
+        from common.networks import QNetwork
+
+        QNetwork(config, spec)
 
 
 def _changes_settings(new: run_info.RunInfo, old: run_info.RunInfo) -> bool:

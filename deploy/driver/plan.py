@@ -15,6 +15,7 @@ from common.errors import InputError
 from common.storage import Folder, local_path
 from deploy.driver.signals import watching_for_hangs
 from deploy.run import run_info
+from deploy.run.first_weights import FirstWeights
 
 RUNS = Path("runs")
 JOB_COPIES = "runtime_resources"  # Ray unpacks a job's working directory under this name.
@@ -32,6 +33,7 @@ class Plan:
     """The actor count from `flapx scale`, which overrides the config's."""
     given: layers.Layer | None = None
     """The user's overrides of the preset for a new run, or None for a resumed one."""
+    first_weights: FirstWeights | None = None
 
     def on(self, device: str) -> Self:
         """Applies the preset's settings for this device. A resumed run keeps its own."""
@@ -62,15 +64,28 @@ def _with_replay_that_fits(suitable: layers.Layer, given: layers.Layer) -> layer
     return suitable | given
 
 
-def make_plan(run_dir: str | None, resume: str | None, given: layers.Layer) -> Plan:
+def _with_inherited_settings(given: layers.Layer, first: FirstWeights | None) -> layers.Layer:
+    inherited = first.inherited(given) if first else {}
+    making = {
+        name: inherited[name] for name in inherited.keys() & {"env.id", *layers.OPAQUE_TABLES}
+    }
+    return layers.merge(with_suitable_preset(making | given), inherited, given)
+
+
+def make_plan(
+    run_dir: str | None, resume: str | None, given: layers.Layer, init_from: str | None = None
+) -> Plan:
+    if resume is not None and init_from is not None:
+        raise InputError("--init-from starts a new run, so leave it out with --resume")
     if resume is None:
-        given = with_suitable_preset(given)
+        first_weights = None if init_from is None else FirstWeights.of(init_from)
+        given = _with_inherited_settings(given, first_weights)
         config = settings.from_preset(given)
         run_dir = run_dir or str(
             RUNS / f"{config.preset}-{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
         )
         run_info.require_no_run(Folder.at(run_dir))
-        return Plan(run_dir, config, None, given=given)
+        return Plan(run_dir, config, None, given=given, first_weights=first_weights)
 
     resume = resume.replace(os.sep, "/")
     if "/" in resume.rstrip("/"):  # This is a checkpoint's path, which also identifies its run.
@@ -108,17 +123,20 @@ def require_lasting(run_dir: str) -> None:
         )
 
 
-def make_job_plan(run_dir: str, resume: str | None, given: layers.Layer) -> Plan:
+def make_job_plan(
+    run_dir: str, resume: str | None, given: layers.Layer, init_from: str | None = None
+) -> Plan:
     """Plans a job, which starts the run if it is new and otherwise continues it."""
     require_lasting(run_dir)
     folder = Folder.at(run_dir)
-    if not run_info.exists(folder) and resume in (None, "newest"):
-        return make_plan(run_dir, None, given)
+    is_new = not run_info.exists(folder) or (init_from and run_info.never_saved(folder))
+    if is_new and resume in (None, "newest"):
+        return make_plan(run_dir, None, given, init_from)
     try:
         plan = make_plan(run_dir, "newest" if resume is None else resume, given)
     except InputError:
         if resume is None and run_info.never_saved(folder):  # Allow corrected settings.
-            return make_plan(run_dir, None, given)
+            return make_plan(run_dir, None, given, init_from)
         raise
     # A retried job must not undo `flapx scale`, or go back to a named checkpoint a second time.
     earlier = run_info.read(folder)

@@ -32,7 +32,8 @@ class StopSignal:
         return self.received is not None
 
     def __enter__(self) -> Self:
-        self._previous = {number: signal.getsignal(number) for number in SIGNALS}
+        can_handle = threading.current_thread() is threading.main_thread()
+        self._previous = {number: signal.getsignal(number) for number in SIGNALS if can_handle}
         self.install()
         return self
 

@@ -1,9 +1,11 @@
 """Shows a run's progress as a live panel, or as plain lines where there is no terminal."""
 
+import io
 import logging
 import time
 from contextlib import suppress
-from typing import Self
+from importlib import import_module
+from typing import Any, Self
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -42,26 +44,56 @@ class Display(logging.Handler):
         if self._console.is_interactive:
             with suppress(OSError):
                 self._live.start()
-                self._live.update(self._panel(status), refresh=True)
+                self._live.update(panel(status), refresh=True)
         elif status.state != "starting" and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + max(PLAIN_LINE_SECONDS, status.seconds / 100)
             skills = {"skill": _brief(status, "latest"), "best": _brief(status, "best")}
             cells = [f"{name} {value}" for name, value in (skills | figures(status)).items()]
             self._console.say("  ".join([clock_time(status.seconds), status.state, *cells]))
 
-    def _panel(self, status: Status) -> RenderableType:
-        left = status.seconds_left
-        total = None if left is None else status.seconds + left
-        heading = Table.grid(padding=(0, 2))
-        bar = ProgressBar(total=total, completed=status.seconds, width=40)
-        heading.add_row(status.state, bar, clock_time(status.seconds))
-        table = Table(box=None, pad_edge=False, header_style="dim")
-        for name in (cells := figures(status)):
-            table.add_column(name, justify="right", min_width=7)
-        table.add_row(*cells.values())
-        latest = f"skill now:  {status.describe_skill('latest')}"
-        best = f"best agent: {status.describe_skill('best')}"
-        return Group(heading, latest, best, table, f"bottleneck: {status.bottleneck or '-'}")
+
+class NotebookDisplay(Display):
+    """Redraws the panel in place, below a cell of a Jupyter notebook."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._output: Any = None
+
+    def show(self, status: Status) -> None:
+        console = Console(
+            file=io.StringIO(),
+            force_jupyter=False,
+            force_terminal=True,
+            width=100,
+            markup=False,
+            highlight=False,
+        )
+        with console.capture() as captured:
+            console.print(panel(status))
+        text = {"text/plain": captured.get()}
+        if self._output is None:
+            self._output = import_module("IPython.display").display(text, raw=True, display_id=True)
+        else:
+            self._output.update(text, raw=True)
+
+
+def suitable_display() -> Display:
+    return NotebookDisplay() if Terminal().is_jupyter else Display()
+
+
+def panel(status: Status) -> RenderableType:
+    left = status.seconds_left
+    total = None if left is None else status.seconds + left
+    heading = Table.grid(padding=(0, 2))
+    bar = ProgressBar(total=total, completed=status.seconds, width=40)
+    heading.add_row(status.state, bar, clock_time(status.seconds))
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for name in (cells := figures(status)):
+        table.add_column(name, justify="right", min_width=7)
+    table.add_row(*cells.values())
+    latest = f"skill now:  {status.describe_skill('latest')}"
+    best = f"best agent: {status.describe_skill('best')}"
+    return Group(heading, latest, best, table, f"bottleneck: {status.bottleneck or '-'}")
 
 
 class Terminal(Console):

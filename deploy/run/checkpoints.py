@@ -120,7 +120,8 @@ class CheckpointWriter:
         self._run = run
         self._config = config
         self._start = start
-        self._numbers = count(1)
+        names = checkpoint.checkpoint_names(run, RESUMABLE)
+        self._numbers = count(1 + max((n.number for n in names if n.start == start), default=0))
         self._manifests: dict[str, Manifest] = {}
         """The undamaged checkpoints by name, cached because each read of storage is a request."""
         for folder in checkpoint.committed(run, [*RESUMABLE, "best"]):

@@ -3,6 +3,9 @@
 import msgpack
 import numpy as np
 
+from common.errors import InputError
+from common.storage import Folder
+
 HISTORY = "history.msgpack"
 TABLES = {
     # Each table has a row limit and column names.
@@ -33,6 +36,16 @@ class History:
 
     def encode(self) -> bytes:
         return msgpack.packb({name: table.to_record() for name, table in self._tables.items()})
+
+
+def read_history(run: Folder) -> History:
+    """Reads a run's history, which is empty in its first seconds."""
+    try:
+        return History(run.read(HISTORY))
+    except FileNotFoundError:
+        return History()
+    except ValueError as error:
+        raise InputError(f"{run}/{HISTORY} is damaged, or of a newer flapx") from error
 
 
 class Table:

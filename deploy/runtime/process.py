@@ -5,9 +5,11 @@ import ctypes
 import gc
 import os
 import platform
+import subprocess
 import sys
 import time
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
@@ -15,6 +17,12 @@ YOUNG_OBJECTS = 100_000
 TRIM_SECONDS = 10.0
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 HAS_GLIBC = platform.libc_ver()[0] == "glibc"
+
+OWN_SESSION: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # Windows has no sessions.
+}
+"""Options for a child process that Ctrl-C must not reach."""
 
 NICENESS = 10  # With a much higher value, other programs would starve the run.
 

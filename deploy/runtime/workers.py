@@ -1,12 +1,12 @@
 """Builds the workers, in the same way for every runtime."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Self
+from typing import Any, Self
 
 from actors.envs import task_for
-from common import seeding
+from common import plugins, seeding
 from common.config import Config
 from common.messages import Replay, ReplayWriter, WeightStore, Worker
 from common.reports import Best, SavedLearner
@@ -31,6 +31,7 @@ class WorkerSpec:
     decisions: int
     best: Best | None
     learner_state: SavedLearner | None
+    given: dict[str, Any] = field(default_factory=plugins.GIVEN.copy)
 
     @classmethod
     def of(cls, worker: WorkerId, config: Config, spec: Spec, start_state: StartState) -> Self:
@@ -42,6 +43,7 @@ class WorkerSpec:
     def build(
         self, replay: Replay, writer: ReplayWriter, weight_store: WeightStore, executor: Executor
     ) -> Worker:
+        plugins.GIVEN |= self.given
         # Each role imports only its own code, since start-up time is mostly imports.
         config, spec, incarnation = self.config, self.spec, self.incarnation
         if self.id.role == "learner":

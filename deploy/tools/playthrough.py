@@ -62,7 +62,7 @@ def play(agent: Agent, env: gymnasium.Env, seed: int) -> Iterator[PlayFrame]:
             action = agent.act(seen, info)
             if frame % config.frame_skip == 0:
                 assert agent.stacks is not None
-                decision = Decision(agent.stacks[0], agent.q_values)
+                decision = Decision(agent.stacks[0], agent.latest_q)
             yield PlayFrame(screen, decision, episode, score, last=False)
             observation, reward, ended, truncated, info = env.step(action)
             score = agent.task.score_after(score, float(reward), info)

@@ -4,7 +4,9 @@ import pytest
 
 from actors.agent import load_agent
 from actors.scoring import score
+from common import settings
 from common.errors import InputError
+from deploy.driver.plan import with_suitable_preset
 from tests.agents import save
 from tests.helpers import make_config
 
@@ -77,3 +79,24 @@ def test_scoring_plays_each_episode_once_and_ignores_training_limits(tmp_path):
     )
     assert real.skill == simulated.skill and real.skill.deaths == len(real.episodes) == 19
     assert sorted(real.episodes.tolist()) == sorted(simulated.episodes.tolist())
+
+
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "FrozenLake-v1", "Blackjack-v1"])
+def test_a_batch_of_observations_gets_what_each_would_alone(env_id, tmp_path):
+    config = settings.from_preset(with_suitable_preset({"env.id": env_id}))
+    agent = load_agent(save(tmp_path, config))
+    batch, _ = gymnasium.make_vec(env_id, 5, "sync").reset(seed=0)
+    singles = [gymnasium.make(env_id).reset(seed=seed)[0] for seed in range(5)]
+    actions, q_values = zip(*((agent.act(each), agent.latest_q) for each in singles), strict=True)
+    for form in (batch, singles):
+        np.testing.assert_allclose(agent.q_values(form), q_values, atol=1e-6)
+        assert agent.actions(form).tolist() == [*actions]
+
+
+def test_a_stacking_agent_takes_stacks_in_either_order_and_no_single_frames(tmp_path):
+    agent = load_agent(save(tmp_path, settings.from_preset()))
+    stacks = np.random.default_rng(0).integers(256, size=(3, 64, 16, 2))
+    assert np.array_equal(agent.q_values(stacks), agent.q_values(np.moveaxis(stacks, -1, 1)))
+    for wrong in (stacks[..., 0], stacks / 255):
+        with pytest.raises(ValueError, match="this agent takes"):
+            agent.q_values(wrong)

@@ -97,7 +97,7 @@ def test_scaling_up_and_down_loses_nothing_and_adds_no_series(run):
 
 def test_the_count_survives_a_resume_and_a_dead_driver_shows(run):
     with LiveRun(run.directory, "--resume", "--replay.ratio", 50) as resumed:
-        assert resumed.learning()["actors"] == 2
+        assert resumed.learning()["actors_wanted"] == 2
         resumed.until(lambda status: status["bottleneck"] == "learner")
         assert "More actors cannot help" in flapx("scale", run.directory, 3).stdout
     assert json.loads(flapx("status", run.directory, "--json").stdout)["state"] == "lost"

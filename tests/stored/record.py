@@ -43,7 +43,7 @@ def q_values(run):
             agent.act(env.render() if agent.config.env.observation == "pixels" else values)
             values, _, ended, *_ = env.step(int(frame % 18 == 17))
             if frame % 6 == 0:
-                seen += agent.q_values.tolist()
+                seen += agent.latest_q.tolist()
             if ended and not agent.config.env.is_flappy:
                 values, _ = env.reset()
                 agent.reset()

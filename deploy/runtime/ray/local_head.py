@@ -19,17 +19,12 @@ import psutil
 
 from common import SOURCE_ROOT
 from common.errors import FlapxError, last_line
-from deploy.runtime.process import collect_garbage_rarely
+from deploy.runtime.process import OWN_SESSION, collect_garbage_rarely
 from deploy.runtime.ray import fork_server
 
 OBJECT_STORE_BYTES = 512 * 2**20  # The object store holds only messages in flight.
 MOST_STARTING = 10_000
 LOG_FILE_BYTES = 4 * 2**20  # By default, Ray would keep gigabytes of logs over a week.
-
-if sys.platform == "win32":  # Windows has no sessions, but a new process group escapes Ctrl-C.
-    CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP
-else:
-    CREATION_FLAGS = 0
 
 
 @contextmanager
@@ -67,8 +62,7 @@ def prepared_ray() -> Iterator[Callable[[], AbstractContextManager[None]]]:
             stdout=subprocess.PIPE,
             stderr=errors,
             text=True,
-            start_new_session=True,
-            creationflags=CREATION_FLAGS,
+            **OWN_SESSION,
         )
         with head:  # Leaving closes the head's input, which shuts it down, and waits for it.
             yield partial(_joined, head, errors)

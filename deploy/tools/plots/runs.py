@@ -12,7 +12,7 @@ from common.config import Config
 from common.errors import InputError
 from common.storage import Folder
 from deploy.run import lease, run_info, sweep_index
-from deploy.run.history import HISTORY, History
+from deploy.run.history import History, read_history
 
 # Grouping ignores the seed, and the settings that do not affect what a run learns.
 INCIDENTAL = (
@@ -36,13 +36,7 @@ class Run:
     """The label of its settings in its sweep, if it belongs to one."""
 
     def history(self) -> History:
-        """Reads the history, which is empty in a run's first seconds."""
-        try:
-            return History(self.folder.read(HISTORY))
-        except FileNotFoundError:
-            return History()
-        except ValueError as error:
-            raise InputError(f"{self.folder}/{HISTORY} is damaged, or of a newer flapx") from error
+        return read_history(self.folder)
 
 
 def find_runs(places: Sequence[Folder]) -> list[Run]:
