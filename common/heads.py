@@ -83,9 +83,6 @@ class LogisticHead(Head):
     q_is_risk = True
 
     def q_values(self, outputs: Tensor) -> Tensor:
-        if torch.compiler.is_exporting():
-            # onnxruntime's Sigmoid rounds small chances to 0, and would tie all safe actions.
-            return -1 / (1 + outputs.exp())
         return -torch.sigmoid(-outputs)
 
     def preferences(self, outputs: Tensor) -> Tensor:

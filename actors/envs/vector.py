@@ -8,10 +8,11 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -230,18 +231,27 @@ class ProcessVectorEnv(ThreadedVectorEnv):
 
     def _launch(self, make_runner: Callable[[], EnvRunner], seed: int) -> tuple[Pipe, Any]:
         context: Any = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-        # Each process would otherwise import these anew, which takes a second.
-        main = getattr(sys.modules["__main__"].__spec__, "name", "").removesuffix(".__main__")
-        context.set_forkserver_preload(["__main__", main or "__main__", "actors.envs.gym"])
+        # Each process would otherwise import this anew, which takes a second.
+        context.set_forkserver_preload(["actors.envs.gym"])
         picklable = CloudpickleWrapper(make_runner)  # type: ignore[type-var]
         pipe, far_end = multiprocessing.Pipe()
         arguments = far_end, self._env_id, picklable, seed
         process = context.Process(target=_serve_in_process, args=arguments)
-        with far_end:
+        with far_end, _without_main_module():
             process.start()
         # At exit Python waits for its child processes, and these wait for their pipes to close.
         multiprocessing.util.Finalize(self, _end_process, (pipe, process), exitpriority=0)
         return pipe, process
+
+
+@contextmanager
+def _without_main_module() -> Iterator[None]:
+    """A new process would run the user's script again, though cloudpickle sends all it needs."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _end_process(pipe: Connection, process: Any) -> None:

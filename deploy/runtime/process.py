@@ -1,6 +1,5 @@
 """Sets up a process for its work: its threads, its heap and its priority."""
 
-import atexit
 import ctypes
 import gc
 import os
@@ -30,7 +29,6 @@ NICENESS = 10  # With a much higher value, other programs would starve the run.
 def collect_garbage_rarely() -> None:
     """At Python's own pace, the collector takes a fifth of the time that imports do."""
     gc.set_threshold(YOUNG_OBJECTS)
-    atexit.register(gc.freeze)  # A last collection would only delay the exit.
 
 
 def use_threads(count: int) -> None:

@@ -16,7 +16,7 @@ from common.storage import Folder
 from common.text import aligned, clock_time, number
 from deploy.monitoring.control import STATUS, ControlClient
 from deploy.run import run_info
-from deploy.tools.plots.runs import _preset, essentials, is_live, spell
+from deploy.tools.plots.runs import essentials, is_live, preset_layer, spell
 
 REQUESTS_AT_ONCE = 16  # At a URL, each listing and each file is a request that mostly waits.
 
@@ -131,7 +131,7 @@ def _note_differences(runs: Sequence[RunSummary]) -> None:
     among_all = _varying([table for alike in tables.values() for _, table in alike])
     for (preset, env_id), alike in tables.items():
         # The task has a column of its own.
-        usual = _preset(preset, env_id) | {"preset": None, "seed": 0, "env.id": env_id}
+        usual = preset_layer(preset, env_id) | {"preset": None, "seed": 0, "env.id": env_id}
         among_alike = _varying([table for _, table in alike])
         for run, table in alike:
             run.differences = {

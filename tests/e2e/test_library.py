@@ -73,7 +73,7 @@ def test_the_manual_s_page_runs(tmp_path):
     printed = python(tmp_path, "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
     assert "\nstopped 0.003 " in printed and "\n(8, 2)\n" in printed
     assert (tmp_path / "bird.onnx").exists()
-    with pytest.raises(flapx.InputError, match=r"'short_cartpole' as an object.* as env="):
+    with pytest.raises(flapx.InputError, match=r"'Sequential' as an object.* as network="):
         flapx.load_agent(tmp_path / "runs" / "b")
 
 
@@ -110,7 +110,7 @@ def test_objects_train_off_the_main_thread_and_are_asked_for_again(tmp_path, mon
         thread.submit(flapx.train, run_dir=tmp_path, **objects, **options).result()
     run = flapx.open_run(tmp_path)
     assert run.settings["learner"]["loss"] == "examples.extensions:ExpectileHead"
-    saved = Checkpoint(Folder.at(run.checkpoints[-1]))
+    saved = Checkpoint(Folder.at(next(each for each in run.checkpoints if each.endswith("final"))))
     assert saved.manifest.updates == (updates := run.status.updates) > 0
 
     monkeypatch.setattr(plugins, "GIVEN", forgotten := {})

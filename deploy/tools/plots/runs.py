@@ -125,7 +125,7 @@ def _essentials(config: Config) -> layers.Layer:
 def _differences(configs: list[Config]) -> list[str]:
     """Describes how the configs differ, naming a preset instead of listing all its settings."""
     tables = [_essentials(config) for config in configs]
-    presets = [_preset(config.preset, config.env.id) for config in configs]
+    presets = [preset_layer(config.preset, config.env.id) for config in configs]
 
     def tells_apart(name: str) -> bool:
         values = [table.get(name) for table in tables]
@@ -138,7 +138,7 @@ def _differences(configs: list[Config]) -> list[str]:
 
 
 @cache
-def _preset(name: str, env_id: str) -> layers.Layer:
+def preset_layer(name: str, env_id: str) -> layers.Layer:
     try:
         return _essentials(settings.from_preset({"preset": name, "env.id": env_id}))
     except InputError:  # The preset is gone, or suits this environment only with overrides.
