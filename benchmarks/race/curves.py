@@ -7,10 +7,11 @@ from actors.envs.flappy.scoring import PipesPerDeath, games_for
 from actors.scoring import EvalRollout
 from common.config import Config
 
-GOOD = 100  # pipes per death
+GOOD, GREAT = 100, 10_000  # pipes per death
 DEATHS = 30
 # A later snapshot is better, and needs a longer flight: so many pipes for each second of training.
 PIPES_PER_SECOND = {"pixels": 50, "state5": 1000}
+LEAST_PIPES = {"pixels": DEATHS * GOOD, "state5": 3 * GREAT}
 FINAL_PIPES_PER_SECOND = {"pixels": 500, "state5": 20_000}
 SEED, FINAL_SEED = 1000, 10_000  # training and selection use seeds above 2^64
 
@@ -45,7 +46,8 @@ def fly(
 
 
 def score_snapshot(config: Config, network: Any, seconds: float, updates: int) -> Point:
-    pipes = max(DEATHS * GOOD, int(seconds * PIPES_PER_SECOND[config.env.observation]))
+    observation = config.env.observation
+    pipes = max(LEAST_PIPES[observation], int(seconds * PIPES_PER_SECOND[observation]))
     return Point(seconds, updates, *fly(config, network, pipes).stored())
 
 
@@ -54,9 +56,9 @@ def final_flight(config: Config, network: Any, seconds: float) -> PipesPerDeath:
     return fly(config, network, int(pipes), seed=FINAL_SEED)
 
 
-def arrival(points: list[Point]) -> float | None:
-    """When the first snapshot with 100 pipes per death was taken."""
-    return next((p.seconds for p in points if p.skill.value >= GOOD), None)
+def arrival(points: list[Point], goal: int = GOOD) -> float | None:
+    """When the first snapshot with so many pipes per death was taken."""
+    return next((p.seconds for p in points if p.skill.value >= goal), None)
 
 
 def updates_per_second(points: list[Point]) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from common import settings
 from common.config import Config
 
-SEEDS = (1, 2, 3)
+SEEDS = (401, 402, 403)
 
 
 class Entry(NamedTuple):
@@ -137,7 +137,7 @@ RLLIB_WIDE = RLLIB | {
     "target_network_update_freq": 256 * 64,
 }
 
-ONCE, PATIENCE = (1,), 20 * 60
+ONCE, PATIENCE = SEEDS[:1], 20 * 60
 FLAT_PIXELS = PIXELS | REAL | {"network.kind": "mlp"}  # RLlib's encoders have no band CNN
 ENTRIES = [
     Entry("pixels", "flapx", "flapx", PIXELS, 600),

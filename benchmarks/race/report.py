@@ -1,13 +1,12 @@
 """The race's results as Markdown tables and a plot."""
 
 from collections.abc import Iterable
-from math import inf
 from pathlib import Path
 from statistics import median, median_low
 from typing import Any
 
 from actors.envs.flappy.scoring import PipesPerDeath
-from benchmarks.race.curves import GOOD, Point, arrival, updates_per_second
+from benchmarks.race.curves import GOOD, GREAT, Point, arrival, updates_per_second
 
 Run = dict[str, Any]
 Results = dict[str, dict[str, list[Run]]]
@@ -25,8 +24,10 @@ def _table(header: str, rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _arrival(run: Run) -> float:
-    return arrival(_points(run)) or inf
+def _arrival(run: Run, goal: int, from_command: bool) -> tuple[bool, float]:
+    """Returns whether the run missed the goal, and the seconds until it arrived or else ended."""
+    seconds = arrival(points := _points(run), goal)
+    return seconds is None, (seconds or points[-1].seconds) + from_command * run["startup"]
 
 
 def _median_and_worst(texts_from_best: list[str]) -> str:
@@ -34,18 +35,15 @@ def _median_and_worst(texts_from_best: list[str]) -> str:
     return f"{middle} ({texts_from_best[-1]})" if len(texts_from_best) > 1 else middle
 
 
-def _times(runs: list[Run]) -> str:
-    def text(run: Run) -> str:
-        seconds = _arrival(run)
-        return f"{seconds:.1f}" if seconds < inf else f"over {_points(run)[-1].seconds:,.0f}"
-
-    return _median_and_worst([text(run) for run in sorted(runs, key=_arrival)])
-
-
-def _lead(runs: list[Run], ours: list[Run]) -> str:
-    middle = sorted(runs, key=_arrival)[len(runs) // 2]
-    times = min(_arrival(middle), _points(middle)[-1].seconds) / median(map(_arrival, ours))
-    return f"{'more than ' * (_arrival(middle) == inf)}{times:.1f}x"
+def _times(runs: list[Run], ours: list[Run], goal: int, from_command: bool) -> str:
+    theirs, own = (
+        sorted(_arrival(run, goal, from_command) for run in each) for each in (runs, ours)
+    )
+    text = _median_and_worst([f"{'over ' * missed}{seconds:,.1f}" for missed, seconds in theirs])
+    (missed, seconds), (we_missed, our_seconds) = theirs[len(theirs) // 2], own[len(own) // 2]
+    if runs is ours or we_missed:
+        return text
+    return f"{text}: {'over ' * missed}{seconds / our_seconds:.1f}x"
 
 
 def _skills(runs: list[Run]) -> str:
@@ -60,9 +58,11 @@ def _speed(runs: list[Run]) -> float:
 
 
 def _race_row(task: str, name: str, runs: list[Run], ours: list[Run]) -> list[str]:
-    lead = _lead(runs, ours) if runs is not ours else ""
+    times = [_times(runs, ours, GOOD, from_command) for from_command in (True, False)]
+    is_scored_far = task == "state" and all(run.get("final") for run in runs)
+    times.append(_times(runs, ours, GREAT, True) if is_scored_far else "")
     startup = median(run["startup"] for run in runs)
-    return [task, name, str(len(runs)), _times(runs), lead, _skills(runs), f"{startup:.1f}"]
+    return [task, name, str(len(runs)), *times, _skills(runs), f"{startup:.1f}"]
 
 
 def _own_row(task: str, runs: list[Run]) -> list[str]:
@@ -79,7 +79,8 @@ def tables(results: Results) -> str:
     ours = {task: field["flapx"] for task, field in results.items() if "flapx" in field}
     races, same_work = ([task for task in tasks if task in ours] for tasks in (RACES, SAME_WORK))
     race = _table(
-        "task|who|seeds|seconds to 100|our lead|deaths in pipes, at the end|start-up, s",
+        "task|who|seeds|command to 100|training to 100|command to 10,000|"
+        "deaths in pipes, at the end|start-up, s",
         (_race_row(t, name, runs, ours[t]) for t in races for name, runs in results[t].items()),
     )
     speed = _table(
@@ -107,14 +108,17 @@ def plot(results: Results, path: Path) -> None:
     for axes, task in zip(figure.subplots(1, 2, sharey=True), RACES, strict=True):
         for name, runs in results.get(task, {}).items():
             style = {"color": colors[name], "zorder": 3 if name == "flapx" else 2}
-            for points in map(_points, runs):
-                curve = [(p.seconds, max(p.skill.value, 0.3)) for p in points]
+            for run in runs:
+                points = _points(run)
+                curve = [(run["startup"] + p.seconds, max(p.skill.value, 0.3)) for p in points]
                 (lines[name],) = axes.plot(*zip(*curve, strict=True), lw=1, alpha=0.8, **style)
                 for (seconds, skill), point in zip(curve, points, strict=True):
                     if not point.deaths:
                         axes.plot(seconds, skill, "^", markersize=4, **style)
         axes.axhline(GOOD, color="gray", linestyle=":", linewidth=1)
-        axes.set(title=f"from {task}", xscale="log", yscale="log", xlabel="seconds of training")
+        axes.set(
+            title=f"from {task}", xscale="log", yscale="log", xlabel="seconds from the command"
+        )
     figure.axes[0].set_ylabel("pipes per death (▲ no death in so many)")
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
     figure.savefig(path, dpi=100)

@@ -1,5 +1,6 @@
 from benchmarks.race.curves import Point, arrival, marks, updates_per_second
 from benchmarks.race.entries import ENTRIES
+from benchmarks.race.report import tables
 
 
 def test_arrival_is_the_first_snapshot_that_shows_a_hundred():
@@ -29,3 +30,14 @@ def test_the_same_work_is_the_same_for_all():
         for options in (entry.options for entry in rllib):
             assert options["games"] * options["decisions"] == decisions
             assert options["train_batch_size_per_learner"] == batch
+
+
+def test_the_race_counts_start_up_and_keeps_the_training_time_beside_it():
+    def run(startup, seconds):
+        points = [(seconds, 10, 3000, 0), (100, 20, 3000, 0)]
+        alone = {"whole": 1, "gradient": 1}
+        return {"startup": startup, "points": points, "alone": alone, "waiting": 0, "real": (1, 0)}
+
+    ours = run(6, 40) | {"points": [(4, 1, 3000, 0), (6, 2, 3000, 0), (9, 3, 3000, 0)]}
+    table = tables({"pixels": {"flapx": [ours], "peer": [run(2, 38)]}})
+    assert "| peer | 1 | 40.0: 4.0x | 38.0: 9.5x |" in table

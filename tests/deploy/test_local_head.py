@@ -14,6 +14,22 @@ with local_ray():
     files = lambda: [import_module("replay").__file__, import_own("mine", "").__file__]
     print(*ray.get(ray.remote(max_retries=0)(files).remote()), sep="\\n")
 
+    import psutil
+    @ray.remote(num_cpus=0)
+    class Worker:
+        def describe(self):
+            import numpy, psutil, sys
+            return "torch" in sys.modules, numpy.random.random(), psutil.Process().ppid()
+
+    def describe_new_workers(count):
+        workers = [Worker.remote() for _ in range(count)]
+        return zip(*ray.get([worker.describe.remote() for worker in workers]))
+
+    forked, draws, parents = describe_new_workers(2)
+    assert all(forked) and len(set(draws)) == 2
+    psutil.Process(parents[0]).kill()  # Without the fork server, workers start as Ray's own do.
+    assert not all(next(describe_new_workers(2)))
+
     # This rests on a private Ray API, which any release may change.
     from deploy.runtime.ray.placement import free_cpus_by_node
     from tests.e2e.harness import eventually
@@ -32,7 +48,7 @@ def ask_a_worker(folder, **variables):
     )
 
 
-def test_workers_find_the_user_s_modules_and_ray_tells_a_node_s_free_cpus(tmp_path):
+def test_workers_are_forked_and_find_the_user_s_modules_and_ray_tells_a_node_s_free_cpus(tmp_path):
     for name in ("replay.py", "mine.py"):
         (tmp_path / name).touch()
     result = ask_a_worker(tmp_path)
