@@ -34,6 +34,7 @@ supply: .venv-peers/cpprb/installed
 
 shipped-agent: $(INSTALLED)
 	$(BIN)/python -m deploy.local --seed 302 --run-dir runs/shipped
+	mkdir -p actors/shipped_agent
 	cp "$$(ls -d runs/shipped/checkpoints/*-best | tail -1)"/* actors/shipped_agent
 
 lint: $(INSTALLED)

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -70,34 +70,41 @@ class Agent:
             self._planned.extend(self.task.frame_actions(env_action(self.spec, output)))
         return self._planned.popleft()
 
-    def q_values(self, batch: Any) -> np.ndarray:
+    def q_values(self, batch: Any, time_axis: Literal[1, -1] | None = None) -> np.ndarray:
         """Returns an array of shape (batch, actions), and leaves the episode under way as it is.
 
         The batch has stacks of frames, oldest first on the last axis or on the second. Without
         stacking it may have observations instead, in a list or as a vector environment gives them.
+        `time_axis` is needed only if the shape fits both orders.
         """
-        stacks = np.array(self._as_stacks(batch), self.spec.dtype, order="C")
+        stacks = np.array(self._as_stacks(batch, time_axis), self.spec.dtype, order="C")
         require_finite(stacks, self.config.env.id)
         if not len(stacks):
             return np.empty((0, self.spec.actions), np.float32)
         return self.network.predict(stacks)
 
-    def actions(self, batch: Any) -> np.ndarray:
+    def actions(self, batch: Any, time_axis: Literal[1, -1] | None = None) -> np.ndarray:
         """Returns the greedy action for each item of a batch that `q_values` takes."""
-        outputs = self.q_values(batch).argmax(axis=1).tolist()
+        outputs = self.q_values(batch, time_axis).argmax(axis=1).tolist()
         return np.array([env_action(self.spec, output) for output in outputs])
 
-    def _as_stacks(self, batch: Any) -> np.ndarray:
+    def _as_stacks(self, batch: Any, time_axis: int | None) -> np.ndarray:
         frame, depth = self.spec.shape, self.config.env.stack
         array = np.empty(0)
         with suppress(ValueError, TypeError):  # Observations with parts make no array.
             array = np.asarray(batch)
-        shape = array.shape[1:]
-        if shape == (*frame, depth) or shape == (depth, *frame) or (shape, depth) == (frame, 1):
+        if (array.shape[1:], depth) == (frame, 1):
+            array, time_axis = array[..., np.newaxis], -1
+        shapes = {-1: (*frame, depth), 1: (depth, *frame)}
+        axes = [
+            a for a, shape in shapes.items() if array.shape[1:] == shape and time_axis in (a, None)
+        ]
+        if len(axes) > 1 and depth > 1:
+            raise WrongObservation("time could be on either axis; give time_axis=1 or time_axis=-1")
+        if axes:
             if self.spec.dtype == "uint8" and not np.array_equal(array, array.astype(np.uint8)):
                 raise WrongObservation("this agent takes whole numbers from 0 to 255")
-            is_in_order = shape == (*frame, depth) or depth == 1
-            return array.reshape(-1, *frame, depth) if is_in_order else np.moveaxis(array, 1, -1)
+            return np.moveaxis(array, axes[0], -1)
         if depth > 1:
             raise WrongObservation(
                 f"this agent takes stacks of shape {('batch', *frame, depth)}, not {array.shape}; "

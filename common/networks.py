@@ -27,6 +27,8 @@ class QNetwork(nn.Module):
         self.bf16 = wants_bf16(config.learner.precision, device)
         make_torso = plugins.choose(TORSOS, config.network.kind, "network.kind")
         make_head = plugins.choose(HEADS, config.learner.loss, "learner.loss")
+        # A ready-made module may flatten with `view`, which needs the usual order in memory.
+        order = torch.preserve_format if isinstance(make_torso, nn.Module) else torch.channels_last
         if plugins.is_own(config.network.kind):
             make_torso = partial(checked_torso, config.network.kind, make_torso)
         self.has_own_layers = bool(config.own_code.keys() - {"learner.target"})
@@ -38,7 +40,7 @@ class QNetwork(nn.Module):
         else:
             self.torso, features = make_torso(spec, config.env.stack, config.network.width)
         self.head = make_head(features, spec.actions, config.network.dueling)
-        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(device, memory_format=order)  # type: ignore[call-overload]
         self.eval()  # Only the update's own pass has dropout, or feeds batch normalisation.
         if plugins.is_own(config.learner.loss):
             check_head(config.learner.loss, self.head, features, spec.actions, device)

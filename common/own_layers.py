@@ -68,4 +68,4 @@ class TorchLayout(nn.Module):
 
     def forward(self, stacks: Tensor) -> Tensor:
         scaled = ((stacks - self.center) * self.scale).float()
-        return scaled.flatten(1) if stacks.ndim == 3 else scaled.permute(0, 3, 1, 2)
+        return scaled.flatten(1) if stacks.ndim == 3 else scaled.permute(0, 3, 1, 2).contiguous()

@@ -203,7 +203,8 @@ class Publisher:
             mean.lerp_(latest, share)
         if self._online.has_own_layers:  # Batch normalisation keeps its statistics in buffers.
             for kept, new in zip(self.averaged.buffers(), self._online.buffers(), strict=True):
-                kept.lerp_(new, share) if kept.is_floating_point() else kept.copy_(new)
+                can_blend = new.is_floating_point()  # A mask may hold -inf, which would give NaN.
+                kept.copy_(kept.lerp(new, share).where(new.isfinite(), new) if can_blend else new)
 
     def weights(self, updates: int, decisions: int) -> Weights:
         return Weights(

@@ -33,7 +33,7 @@ def train(
     target: Code | None = None,
     head: Code | None = None,
     run_dir: Place | None = None,
-    resume: bool | str = False,
+    resume: bool | Place = False,
     init_from: Place | None = None,
     config: Place | None = None,
     serial: bool = False,
@@ -49,7 +49,7 @@ def train(
         target: A name, or a function that values the next state.
         head: A name, or a subclass of `Head`.
         run_dir: Where the run is kept; by default a new folder in runs/.
-        resume: True to continue the run in `run_dir`, or the name of one of its checkpoints.
+        resume: True to continue the run in `run_dir`, or the name or path of a checkpoint of it.
         init_from: A run or checkpoint whose agent's weights the new run starts from.
         config: A TOML file of settings, which the keywords override.
         serial: Whether to train repeatably, without Ray.
@@ -69,7 +69,7 @@ def train(
     from_file = {} if config is None else settings.read_file(Path(config))
     earlier = keywords.stored_settings(run_dir if resume else init_from, given)
     named = layers.merge(from_file, keywords.with_names(given, earlier if resume else {}))
-    checkpoint = resume if isinstance(resume, str) else "newest" if resume else None
+    checkpoint = None if not resume else "newest" if resume is True else _path(resume)
     options = {"run_dir": run_dir, "resume": checkpoint, "init_from": init_from, "serial": serial}
     with suitable_display() if progress else nullcontext() as display:
         objects = keywords.objects_named(earlier | named)
@@ -94,12 +94,11 @@ def load_agent(
     A table as `env` changes the game, as in `env={"pipe_gap": 90}`. The keywords also take the
     objects that the run was given and could not store.
     """
-    with _leaving_no_trace():
+    path = _path(run)
+    with _leaving_no_trace(), keywords.lent_to(path, env, network, target, head) as changes:
         from actors import agent
 
-        return agent.load_agent(
-            _path(run), keywords.game_changes(_path(run), env, network, target, head)
-        )
+        return agent.load_agent(path, changes)
 
 
 def evaluate(
@@ -119,9 +118,9 @@ def evaluate(
     limits = keywords.within_limits(
         episodes=episodes, max_pipes=max_pipes, seconds=seconds, seed=seed
     )
-    with _leaving_no_trace():
-        changes = keywords.game_changes(_path(run), env, network, target, head)
-        (card,) = api.evaluate([_path(run)], simulator=simulator, changes=changes, **limits)
+    path = _path(run)
+    with _leaving_no_trace(), keywords.lent_to(path, env, network, target, head) as changes:
+        (card,) = api.evaluate([path], simulator=simulator, changes=changes, **limits)
         if card.interrupted:
             raise KeyboardInterrupt
         return card.as_dict()
@@ -139,8 +138,9 @@ def export(
 ) -> Path:
     """Writes the agent that `load_agent` gives as ONNX, by default to agent.onnx."""
     limits = keywords.within_limits(decisions=decisions)
-    with _leaving_no_trace():
-        if keywords.game_changes(_path(run), env, network, target, head):
+    lent = keywords.lent_to(_path(run), env, network, target, head, may_change=False)
+    with _leaving_no_trace(), lent as changes:
+        if changes:
             raise InputError("env: an export is always of the game that the agent trained on")
         return api.export(_path(run), out=None if out is None else _path(out), **limits).file
 
@@ -155,10 +155,8 @@ def _path(place: Place) -> str:
 def _leaving_no_trace() -> Iterator[None]:
     """Importing OpenCV sets variables, and making a game seeds the global generators."""
     variables, python, numpy = os.environ.copy(), random.getstate(), np.random.get_state()
-    torch = sys.modules.get("torch")
     try:
-        with torch.random.fork_rng(devices=[]) if torch else nullcontext():
-            yield
+        yield
     finally:
         for name in os.environ.keys() - variables.keys():
             os.environ.pop(name, None)

@@ -6,7 +6,8 @@ gets a made-up name, stays in memory, and must be given again in another process
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Real
 from secrets import token_hex
 from typing import Any
@@ -76,15 +77,23 @@ def objects_named(layer: Layer) -> dict[str, Any]:
     return objects
 
 
-def game_changes(run: str, env: Any, network: Any, target: Any, head: Any) -> Layer:
-    """Hands a stored run the objects that it lacks, and returns the other settings."""
-    if not (given := as_layer(env, network, target, head, {})):
-        return {}
-    stored = stored_settings(run, given)
+@contextmanager
+def lent_to(
+    run: str, env: Any, network: Any, target: Any, head: Any, may_change: bool = True
+) -> Iterator[Layer]:
+    """Lends a stored run the objects that it lacks, and gives the settings that would change."""
+    given, before = as_layer(env, network, target, head, {}), GIVEN.copy()
+    stored = stored_settings(run, given) if given else {}
     # If the run's own environment is at hand, another function means another game.
     is_other = GIVEN.get(stored.get("env.id", ""), new := given.get("env.id")) is not new
-    named = with_names(given, stored | {"env.id": ""} if is_other else stored)
-    return {name: value for name, value in named.items() if value != stored.get(name)}
+    named = with_names(given, stored | {"env.id": ""} if is_other and may_change else stored)
+    try:
+        yield {name: value for name, value in named.items() if value != stored.get(name)}
+    finally:
+        for name in (named[setting] for setting in _objects_in(given)):
+            GIVEN.pop(name, None)
+            if name in before:
+                GIVEN[name] = before[name]
 
 
 def within_limits(**numbers: Any) -> dict[str, Any]:

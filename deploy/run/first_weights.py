@@ -10,6 +10,7 @@ from common.checkpoint import Checkpoint
 from common.config import Config
 from common.errors import InputError
 from common.layers import Layer
+from common.plugins import is_own
 from common.reports import LEARNER_COUNTERS, LearnerReport, SavedLearner
 from common.spec import Spec
 from deploy.run.run_info import FIXED, FREE
@@ -50,7 +51,7 @@ class FirstWeights:
         old, new = settings.as_layer(self.config), settings.as_layer(config)
         differing = [name for name in MUST_MATCH if old.get(name) != new.get(name)]
         losses = {old["learner.loss"], new["learner.loss"]}
-        if len(losses) > 1 and losses != SAME_OUTPUTS and not config.own_code:
+        if len(losses) > 1 and losses != SAME_OUTPUTS and not any(map(is_own, losses)):
             differing.append("learner.loss")
         refusal = f"--init-from: {self.source} does not fit this run"
         for name in differing:

@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-YOUNG_OBJECTS = 100_000
+YOUNG_OBJECTS = 10_000  # Many more would let an environment's cycles of garbage pile up.
 TRIM_SECONDS = 10.0
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 HAS_GLIBC = platform.libc_ver()[0] == "glibc"
@@ -27,7 +27,7 @@ NICENESS = 10  # With a much higher value, other programs would starve the run.
 
 
 def collect_garbage_rarely() -> None:
-    """At Python's own pace, the collector takes a fifth of the time that imports do."""
+    """At Python's own pace, the collector slows the imports down."""
     gc.set_threshold(YOUNG_OBJECTS)
 
 

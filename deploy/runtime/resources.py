@@ -90,8 +90,9 @@ def _has_nvidia_gpu() -> bool:
     """A GPU that the user has hidden does not count."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return False
-    if any(DEVICES.glob("nvidia[0-9]*")):
-        return True
+    for file in DEVICES.glob("nvidia[0-9]*"):
+        with suppress(OSError), file.open("rb"):  # A scheduler may keep it for other jobs.
+            return True
     with suppress(OSError):
         return b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
     return False

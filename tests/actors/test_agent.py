@@ -100,3 +100,12 @@ def test_a_stacking_agent_takes_stacks_in_either_order_and_no_single_frames(tmp_
     for wrong in (stacks[..., 0], stacks / 255):
         with pytest.raises(ValueError, match="this agent takes"):
             agent.q_values(wrong)
+
+
+def test_a_stack_that_fits_both_orders_needs_its_time_axis(tmp_path):
+    config = settings.from_preset({"preset": "state", "env.stack": 5})
+    agent, stacks = load_agent(save(tmp_path, config)), np.random.default_rng(0).random((3, 5, 5))
+    with pytest.raises(ValueError, match="give time_axis"):
+        agent.q_values(stacks)
+    assert np.array_equal(agent.q_values(stacks, 1), agent.q_values(stacks.mT, -1))
+    assert not np.array_equal(agent.q_values(stacks, 1), agent.q_values(stacks, -1))

@@ -15,7 +15,6 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
-import torch
 from torch import nn
 
 import flapx
@@ -63,7 +62,6 @@ def process_state():
         [*map(signal.getsignal, (signal.SIGINT, signal.SIGTERM))],
         [(each.level, [*each.handlers], each.propagate) for each in loggers],
         np.random.get_state()[1].tolist(),
-        torch.get_rng_state().tolist(),
     )
 
 

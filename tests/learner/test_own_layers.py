@@ -54,3 +54,14 @@ def test_a_wrong_shape_gets_one_line(given, setting, value, message):
     with pytest.raises(InputError, match=message) as raised:
         train(given(setting, value), 1)
     assert "\n" not in str(raised.value)
+
+
+def test_a_plain_convolutional_module_trains_on_pictures(monkeypatch):
+    class Cnn(nn.Conv2d):
+        def forward(self, pictures):
+            assert pictures.shape[1:] == (2, 64, 16) and pictures.max() <= 1
+            return super().forward(pictures).view(len(pictures), -1)
+
+    monkeypatch.setitem(plugins.GIVEN, "unnamed:it_0", layers := Cnn(2, 3, 8, 8))
+    system = train(wire(make_config("pixels", **TINY, network__kind="unnamed:it_0")), 4)
+    assert not torch.equal(system.learner.state()["online"]["torso.1.weight"], layers.weight)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Any, NamedTuple, Self, cast
 
 import ray
@@ -195,8 +196,14 @@ class ReplayProxy:
         self.replay_actor: ActorHandle | None = None
 
     def exchange(self, request: InsertRequest) -> InsertReply:
+        first_server = None
+
         def call(server: ActorHandle) -> InsertReply:
-            reply, weights = ray.get(server.exchange.remote(request))
+            nonlocal first_server
+            first_server = server if first_server is None else first_server
+            # A lost server may have counted the chunk, so the next one must not count it again.
+            sent = request if server == first_server else replace(request, chunk=None)
+            reply, weights = ray.get(server.exchange.remote(sent))
             return reply._replace(weights=ray.get(weights[0])) if weights else reply
 
         return self._retry(call)

@@ -54,6 +54,8 @@ def prepared_ray() -> Iterator[Callable[[], AbstractContextManager[None]]]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
+    if folders := os.environ.get("PYTHONPATH"):  # The head starts in another directory.
+        os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
     with tempfile.TemporaryFile() as errors:
         head = subprocess.Popen(
             [sys.executable, "-m", __name__, Path.cwd()],
