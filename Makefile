@@ -33,7 +33,7 @@ supply: .venv-peers/cpprb/installed
 	.venv-peers/bin/python -m benchmarks.supply $(ARGS)
 
 shipped-agent: $(INSTALLED)
-	$(BIN)/python -m deploy.local --seed 302 --run-dir runs/shipped
+	$(BIN)/python -m deploy.local --seed 303 --run-dir runs/shipped
 	mkdir -p actors/shipped_agent
 	cp "$$(ls -d runs/shipped/checkpoints/*-best | tail -1)"/* actors/shipped_agent
 

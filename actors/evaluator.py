@@ -132,7 +132,7 @@ class Evaluator:
         self._evaluations.append(Evaluation(weights.id.version, weights.decisions, skill))
         if self._best is None or self._best.high_score is None:
             self._best = Best(weights, skill, HighScore(skill))
-        elif (rival := self._best_if_outlasted()) is not None and skill.rank < rival.rank:
+        elif (rival := self._best_if_outlasted()) and self._rules.loses_to(skill, rival):
             # With so few terminations the test would pass almost any agent, so ranks are compared.
             # A best agent that wins on rank may have been lucky, so it is scored once more.
             self._recheck_due = not self._best.rechecked

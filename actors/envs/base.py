@@ -119,6 +119,10 @@ class EvalRules:
         """Whether too few of the round's episodes ended for a statistical test to show much."""
         return False
 
+    def loses_to(self, skill: Metric, best: Metric) -> bool:
+        """Compares a newer agent with a best one that outlasted its round."""
+        return skill.rank < best.rank
+
 
 class ScoringLimits(NamedTuple):
     """The limits on how much `flapx evaluate` plays."""

@@ -108,6 +108,15 @@ def test_the_last_weights_are_judged_within_that_share():
     assert bench.evaluator.report().best.skill.stored() == (pytest.approx(300, abs=3), 0)
 
 
+@pytest.mark.parametrize(("pipes", "wins"), [(400, True), (250, False)])
+def test_last_weights_that_never_die_win_a_shorter_round_unless_it_is_far_shorter(pipes, wins):
+    flawless = PipesPerDeath(1000, 0)
+    bench = Bench((None, flawless), HighScore(flawless), evaluator__share=0.01)
+    last = replace(bench.with_lifetime(None), id=WeightsId(1, 0), decisions=100 * pipes)
+    assert bench.evaluator.evaluate_final(last, seconds=60)
+    assert (bench.evaluator.report().best is not None) == wins
+
+
 @pytest.fixture(scope="module")
 def stored_agent():
     """Its first pipes are much safer than its later ones. Comes with its whole-episode score."""

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+import torch
 
 from common import settings
 from deploy.runtime.ray.cluster import choose_learner_node
@@ -12,9 +13,9 @@ from tests.e2e.harness import SMALL, checkpoints, eventually, manifest, read_sta
 
 @pytest.fixture(scope="module")
 def cluster():
-    """The second node offers a GPU that may not be there: enough to draw the learner to it."""
-    with Cluster(head_cpus=2) as cluster:
-        cluster.gpu_node = cluster.add_node("--num-cpus", 2, "--num-gpus", 1)
+    """The second node offers a GPU that may not be there, and alone has room for a large learner."""
+    with Cluster(head_cpus=1) as cluster:
+        cluster.gpu_node = cluster.add_node("--num-cpus", 4, "--num-gpus", 1)
         yield cluster
 
 
@@ -22,6 +23,9 @@ def cluster():
 def test_the_life_of_a_job(cluster, tmp_path):
     (cluster.home / "mes réglages.toml").write_text("actors = 1\nframes = 1e9", "utf-8-sig")
     directory, flags = cluster.home / "a run é", [*SMALL, "--config", "~/mes réglages.toml"]
+    if not torch.cuda.is_available():
+        Job(cluster, directory, *flags).wait("there is a GPU, but torch cannot use it")
+    flags += ["--learner.device", "cpu", "--learner.threads", 2]
     job = Job(cluster, directory, *flags)
     status = job.learning(180)
     for role in ("learner", "replay"):
@@ -33,7 +37,7 @@ def test_the_life_of_a_job(cluster, tmp_path):
     remote = job.remote_status()
     assert [w["state"] for w in workers(remote, "actor")].count("pending") == 1
     eventually(
-        lambda: "1 of 4 actors need 1 CPU each, but the cluster has 0 of 4 CPU" in job.output
+        lambda: "1 of 4 actors need 1 CPU each, but the cluster has 0 of 5 CPU" in job.output
     )
     assert "token" in cluster.flapx("status", directory, code=2, RAY_AUTH_TOKEN="wrong")
     assert "no run" in cluster.flapx("status", tmp_path / "other", code=2)

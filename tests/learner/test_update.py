@@ -22,7 +22,7 @@ class Table(nn.Module):
 
     q_values, preferences, masked = QNetwork.q_values, QNetwork.preferences, QNetwork.masked
     returns = QNetwork.returns
-    _mask_size = 0
+    _mask_size, has_own_layers = 0, False
 
     def __init__(self, rows, loss):
         super().__init__()

@@ -20,7 +20,7 @@ from tests.odd_envs import PAINTED, STEPS
 QUICK = "--serial --learner.record false --replay.min-size 500 --evaluator.share 0"
 
 
-def train(name, directory, *flags, frames=2500):
+def train(name, directory, *flags, frames=3500):
     arguments = f"train {QUICK} --env.id tests.odd_envs:{name}-v0 --frames {frames}".split()
     return main([*arguments, "--run-dir", str(directory), *flags])
 
@@ -43,7 +43,7 @@ def test_a_resumed_run_a_loaded_agent_and_an_export_agree(name, tmp_path):
     run = tmp_path / "run"
     assert train(name, run) == 0
     before = load_agent(run).network.torso.scaler
-    assert train(name, run, "--resume", "--replay.save", "false", frames=2600) == 0
+    assert train(name, run, "--resume", "--replay.save", "false", frames=3600) == 0
     agent = load_agent(run)
     torch.testing.assert_close(agent.network.torso.scaler.scale, before.scale, rtol=0.05, atol=0)
     env, total = agent.task.make_env(), 0

@@ -14,6 +14,7 @@ OPENING_PIPES = 50
 """The number of pipes at an episode's start whose risk differs from that of later ones."""
 FAIR_DEPTH = 4 * OPENING_PIPES
 """A round may end early once it has this many pipes for each episode under way."""
+LEAST_SHARE_OF_A_ROUND = 1 / 3
 HOPELESS_DEATHS = 3  # a round may end at this many deaths more than the best agent had
 
 
@@ -142,6 +143,12 @@ class FlappyEvalRules(EvalRules):
 
     def outlasted_round(self, skill: Metric) -> bool:
         return isinstance(skill, PipesPerDeath) and 2 * skill.deaths < self.config.deaths
+
+    def loses_to(self, skill: Metric, best: Metric) -> bool:
+        """A run's last round may be cut short, which is no fault of a bird that never died."""
+        assert isinstance(skill, PipesPerDeath) and isinstance(best, PipesPerDeath)
+        is_flawless = not skill.deaths and skill.pipes >= LEAST_SHARE_OF_A_ROUND * best.pipes
+        return not is_flawless and skill.rank < best.rank
 
 
 def games_for(pipes: int, deaths: int, most: int) -> int:
