@@ -93,7 +93,7 @@ def measure(actors: int, play_seconds: float) -> dict[str, Any]:
                     "server MB": server.process.memory_info().rss / 1e6,
                     "actors MB": sum(memory) / 1e6,
                     "learner MB": psutil.Process().memory_info().rss / 1e6,
-                    "chunks queued": sum(queued),
+                    "calls waiting": sum(queued),
                     "weight lag": learner.updates - (server.report.newest_version or 0),
                     "updates/s": (learner.updates - updates) / elapsed,
                     "published": published,

@@ -114,7 +114,7 @@ def test_last_weights_that_never_die_win_a_shorter_round_unless_it_is_far_shorte
     bench = Bench((None, flawless), HighScore(flawless), evaluator__share=0.01)
     last = replace(bench.with_lifetime(None), id=WeightsId(1, 0), decisions=100 * pipes)
     assert bench.evaluator.evaluate_final(last, seconds=60)
-    assert (bench.evaluator.report().best is not None) == wins
+    assert (bench.evaluator.report().best.weights.id == last.id) == wins
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from tests.e2e.harness import SMALL, checkpoints, eventually, manifest, read_sta
 
 @pytest.fixture(scope="module")
 def cluster():
-    """The second node offers a GPU that may not be there, and alone has room for a large learner."""
+    """The second node offers a GPU that may not be there, and room for a large learner."""
     with Cluster(head_cpus=1) as cluster:
         cluster.gpu_node = cluster.add_node("--num-cpus", 4, "--num-gpus", 1)
         yield cluster
