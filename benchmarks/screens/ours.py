@@ -75,7 +75,8 @@ def work_done(status: Status, launched: float) -> dict[str, Any]:
 def steady_rates(run: Folder) -> dict[str, int]:
     """Over the second half of the run, when every actor has started and replay has filled."""
     rows = History(run.read(HISTORY))["progress"].rows
-    middle = rows[len(rows) // 2 - 1] if len(rows) > 1 else np.zeros((), rows.dtype)
+    first_half = rows[rows["seconds"] <= rows[-1]["seconds"] / 2]
+    middle = first_half[-1] if len(first_half) else np.zeros((), rows.dtype)
     seconds = rows[-1]["seconds"] - middle["seconds"]
     rates = {name: (rows[-1][name] - middle[name]) / seconds for name in ("decisions", "updates")}
     return {f"{name}/s": round(rate) for name, rate in rates.items()}
