@@ -13,7 +13,7 @@ from common.config import BAND_ROWS, Config
 from common.errors import InputError, last_line
 from common.heads import HEADS
 from common.own_layers import MakeTorso, check_head, checked_torso
-from common.scaling import InputScaler, feature_counts
+from common.scaling import InputScaler, Standardize, as_floats, feature_counts
 from common.spec import MASKED, Spec
 
 LARGEST_BOARD_SIDE, LARGEST_MAP_SIDE = 24, 12
@@ -124,35 +124,12 @@ def wants_bf16(precision: str, device: str) -> bool:
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def _as_floats(pixels: Tensor) -> Tensor:
-    """Casts directly to the next layer's type; both bf16 and fp32 hold any byte exactly."""
-    autocast = torch.is_autocast_enabled(pixels.device.type)
-    return pixels.to(torch.bfloat16 if autocast else torch.float32)
-
-
-class Standardize(nn.Module):
-    """Centres and scales stacks of frames, and flattens them."""
-
-    center: Tensor
-    scale: Tensor
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__()
-        self.register_buffer("center", torch.tensor(spec.center).unsqueeze(-1))
-        self.register_buffer("scale", torch.tensor(spec.scale).unsqueeze(-1))
-
-    def forward(self, stacks: Tensor) -> Tensor:
-        if stacks.dtype == torch.uint8:
-            return _as_floats(stacks.flatten(1)).mul_(self.scale.view(()))
-        return ((stacks - self.center) * self.scale).flatten(1)
-
-
 class PixelConv(nn.Conv2d):
     """A first convolution, which takes bytes with time last and scales them to 0 to 1."""
 
     def forward(self, stacks: Tensor) -> Tensor:
         # Scaling the few weights gives the same result as scaling the many pixels.
-        pixels = _as_floats(stacks).permute(0, 3, 1, 2)
+        pixels = as_floats(stacks).permute(0, 3, 1, 2)
         return nn.functional.conv2d(pixels, self.weight / 255, self.bias, self.stride)
 
 
@@ -170,7 +147,7 @@ class BandConv(nn.Linear):
     """
 
     def forward(self, stacks: Tensor) -> Tensor:
-        bands = _as_floats(stacks).flatten(1).unflatten(1, (-1, self.in_features))
+        bands = as_floats(stacks).flatten(1).unflatten(1, (-1, self.in_features))
         # Small sprites make a faint picture, so bytes are scaled to 0 to 4 instead of 0 to 1.
         return nn.functional.linear(bands, self.weight / 64, self.bias).flatten(1)
 

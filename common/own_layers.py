@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from common.errors import InputError, blamed_on
 from common.heads import Head
+from common.scaling import Standardize
 from common.spec import Spec
 
 MakeTorso = Callable[[Spec, int, int], tuple[nn.Module, int]]
@@ -55,16 +56,8 @@ def _shape(values: Tensor) -> str:
     return f"({', '.join(map(str, ['batch' if first == TRIAL_BATCH else first, *others]))})"
 
 
-class TorchLayout(nn.Module):
+class TorchLayout(Standardize):
     """Gives a ready-made module the usual input: flat values, or floats with channels first."""
-
-    center: Tensor
-    scale: Tensor
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__()
-        self.register_buffer("center", torch.tensor(spec.center).unsqueeze(-1))
-        self.register_buffer("scale", torch.tensor(spec.scale).unsqueeze(-1))
 
     def forward(self, stacks: Tensor) -> Tensor:
         scaled = ((stacks - self.center) * self.scale).float()

@@ -1,7 +1,7 @@
-"""Scales a flat frame's values by those seen in training, and not by the bounds that were declared.
+"""Scales a network's input: by the spec's fixed numbers, or by the values seen in training.
 
-Replay holds raw frames. The learner keeps the statistics, and writes a centre and a scale into the
-network's buffers. So they reach actors, checkpoints and exports together with the weights.
+Replay holds raw frames. For the second way the learner keeps statistics, and writes a centre and a
+scale into the network's buffers. So they reach actors, checkpoints and exports with the weights.
 """
 
 import numpy as np
@@ -14,6 +14,29 @@ from common.spec import Spec
 LIMIT = 10.0  # A value far outside all that was seen must not swamp the network.
 INHERITED_FRAMES = 100_000
 STATISTICS = ("count", "mean", "squares", "low", "high")
+
+
+def as_floats(pixels: Tensor) -> Tensor:
+    """Casts directly to the next layer's type; both bf16 and fp32 hold any byte exactly."""
+    autocast = torch.is_autocast_enabled(pixels.device.type)
+    return pixels.to(torch.bfloat16 if autocast else torch.float32)
+
+
+class Standardize(nn.Module):
+    """Centres and scales stacks of frames, and flattens them."""
+
+    center: Tensor
+    scale: Tensor
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.register_buffer("center", torch.tensor(spec.center).unsqueeze(-1))
+        self.register_buffer("scale", torch.tensor(spec.scale).unsqueeze(-1))
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        if stacks.dtype == torch.uint8:
+            return as_floats(stacks.flatten(1)).mul_(self.scale.view(()))
+        return ((stacks - self.center) * self.scale).flatten(1)
 
 
 def feature_counts(spec: Spec) -> list[int]:

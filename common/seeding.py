@@ -1,5 +1,8 @@
 """Independent random streams, all derived from a run's one seed."""
 
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -26,3 +29,14 @@ def game_seeds(seed: int, purpose: Purpose, incarnation: int, count: int) -> lis
     """Each purpose has its own range above 2**64, which leaves all smaller seeds for scoring."""
     draws = generator(seed, purpose, incarnation).integers(2**63, size=count)
     return [(purpose << 64) + int(draw) for draw in draws]
+
+
+@contextmanager
+def global_generators_kept() -> Iterator[None]:
+    """Puts back the state of `random` and `np.random` on exit."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

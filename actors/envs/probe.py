@@ -4,8 +4,7 @@ import json
 import random
 import re
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -25,6 +24,7 @@ from actors.envs.vector import EnvRunner, reset_env, seed_global_generators
 from common import plugins
 from common.config import EnvConfig
 from common.errors import EnvFailure, EnvHang, InputError, last_line
+from common.seeding import global_generators_kept
 from common.spec import Spec
 
 LONGEST_EPISODE = 10_000  # the frame limit for an environment that sets none
@@ -121,7 +121,7 @@ def probe(config: EnvConfig) -> Probe:
 
 @cache
 def _probe(config: EnvConfig) -> Probe:
-    with _global_generators_kept():
+    with global_generators_kept():
         alone = _play(config)
         waits = median(alone.waits) > max(LEAST_WAIT_SECONDS, median(alone.seconds) / 2)
         # Threads would draw from a global generator in an order that never repeats.
@@ -168,7 +168,7 @@ def _play(config: EnvConfig, steps: int | None = None, with_neighbour: bool = Fa
         untouched = _global_state()
         player, neighbour = stack.enter_context(_Player(config, seed=0)), None
         if with_neighbour:
-            with _global_generators_kept():
+            with global_generators_kept():
                 neighbour = stack.enter_context(_Player(config, seed=1))
         seconds: list[float] = []
         waits: list[float] = []
@@ -178,7 +178,7 @@ def _play(config: EnvConfig, steps: int | None = None, with_neighbour: bool = Fa
             seconds.append(time.perf_counter() - began)
             waits.append(seconds[-1] - (time.thread_time() - computing))
             if neighbour is not None:
-                with _global_generators_kept():
+                with global_generators_kept():
                     neighbour.step()
         used = _global_state() != untouched
         masked = player.spec.masked
@@ -236,13 +236,3 @@ class _Player:
 def _global_state() -> tuple[Any, ...]:
     legacy: Any = np.random.get_state()
     return random.getstate(), legacy[1].tobytes(), legacy[2]
-
-
-@contextmanager
-def _global_generators_kept() -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

@@ -66,9 +66,8 @@ def train(
         if not progress.has_spent(config):
             stop = stop or enter(StopSignal())
             run_info.write(run, stored, config)
-            if (
-                plan.first_weights and first_learner
-            ):  # A resume must find these weights, however early it is.
+            if plan.first_weights and first_learner:
+                # A resume must find these weights, however early it is.
                 writer = checkpoints.CheckpointWriter(run, config, lease.start)
                 writer.save("periodic", 0, resumed.counts, first_learner, resumed.history.encode())
                 log.info("starting from the weights of %s", plan.first_weights.source)

@@ -1,17 +1,15 @@
 """The functions of `import flapx`. Each turns its keywords into a call of `deploy.api`."""
 
 import os
-import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from actors import SHIPPED
 from common import layers, settings
 from common.errors import InputError
+from common.seeding import global_generators_kept
 from deploy import api
 from deploy.library import keywords
 from deploy.library.stored_run import Run
@@ -153,12 +151,11 @@ def _path(place: Place) -> str:
 @contextmanager
 def _leaving_no_trace() -> Iterator[None]:
     """Importing OpenCV sets variables, and making a game seeds the global generators."""
-    variables, python, numpy = os.environ.copy(), random.getstate(), np.random.get_state()
+    variables = os.environ.copy()
     try:
-        yield
+        with global_generators_kept():
+            yield
     finally:
         for name in os.environ.keys() - variables.keys():
             os.environ.pop(name, None)
         os.environ.update(variables.items() - os.environ.items())
-        random.setstate(python)
-        np.random.set_state(numpy)

@@ -29,7 +29,7 @@ from deploy.monitoring.display import Display
 from deploy.monitoring.status import Status
 from deploy.runtime.process import OWN_SESSION, collect_garbage_rarely
 
-# This puts the caller's directory last, where its own `common` or `deploy` cannot hide ours.
+# With -P, a `common` or `deploy` in the current directory cannot hide ours.
 COMMAND = [sys.executable, "-P", "-c", f"import {__name__} as module; module.serve()"]
 
 
