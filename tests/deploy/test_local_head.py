@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+from deploy.cli import main
 from tests.e2e.harness import ROOT, require_linux
 
 ASK_A_WORKER = """
@@ -59,3 +60,10 @@ def test_workers_are_forked_and_find_the_user_s_modules_and_ray_tells_a_node_s_f
 def test_a_temporary_folder_that_ray_cannot_use_gets_advice(tmp_path):
     result = ask_a_worker(tmp_path, RAY_TMPDIR=str(tmp_path / ("long" * 20)))
     assert "set RAY_TMPDIR" in result.stderr.splitlines()[-1]
+
+
+def test_a_refused_run_leaves_the_environment_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "the user's own")
+    before = dict(os.environ)
+    assert main(["train", "--resume", "--run-dir", str(tmp_path / "missing")]) == 2
+    assert os.environ == before

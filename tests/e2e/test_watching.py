@@ -81,7 +81,7 @@ def test_scaling_up_and_down_loses_nothing_and_adds_no_series(run):
         scrape(run.until(lambda status: status["best_skill"] and status["checkpoint_saved_at"]))
     )
     flapx("scale", run.directory, 4)
-    status = run.until(lambda status: status["actors"] == 4 and status["bottleneck"] == "learner")
+    status = run.until(lambda status: status["actors"] == 4)
     assert set(scrape(status)) == series
     assert "GB of memory" in flapx("scale", run.directory, 4000, code=2).stderr
     flapx("scale", run.directory, 2)

@@ -37,7 +37,22 @@ def local_ray() -> Iterator[None]:
 @contextmanager
 def prepared_ray() -> Iterator[Callable[[], AbstractContextManager[None]]]:
     """Lets the slow imports begin. Ray itself starts only if the function given is called."""
-    os.environ |= {
+    with _environment(_variables()), tempfile.TemporaryFile() as errors:
+        head = subprocess.Popen(
+            [sys.executable, "-m", __name__, Path.cwd()],
+            cwd=SOURCE_ROOT,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            **OWN_SESSION,
+        )
+        with head:  # Leaving closes the head's input, which shuts it down, and waits for it.
+            yield partial(_joined, head, errors)
+
+
+def _variables() -> dict[str, str]:
+    variables = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Listen on loopback only, on every platform.
         "RAY_USAGE_STATS_ENABLED": "0",
         # Under `uv run`, Ray would copy the folder and build each worker a new environment.
@@ -55,19 +70,21 @@ def prepared_ray() -> Iterator[Callable[[], AbstractContextManager[None]]]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
     if folders := os.environ.get("PYTHONPATH"):  # The head starts in another directory.
-        os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
-    with tempfile.TemporaryFile() as errors:
-        head = subprocess.Popen(
-            [sys.executable, "-m", __name__, Path.cwd()],
-            cwd=SOURCE_ROOT,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-            **OWN_SESSION,
-        )
-        with head:  # Leaving closes the head's input, which shuts it down, and waits for it.
-            yield partial(_joined, head, errors)
+        variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
+    return variables
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    """Left behind, these variables would change any other Ray that the process starts later."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ |= variables
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ |= before
 
 
 @contextmanager
