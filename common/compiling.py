@@ -22,14 +22,16 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(contents)).hexdigest()[:12]
 
 
-def cached_jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def cached_jit(allocates: bool = False, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """The function may use only its own folder, and the numbers in `common/config.py`."""
+    # Without counting references to arrays, a function compiles and runs a sixth faster.
+    options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
 
     def decorate(function: Callable[..., Any]) -> Any:
         # numba bakes in constants and callees from other files, but watches only the function's
         # own. This name keys the cache, so a digest in it makes any such change recompile.
         function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-        compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        compiled = numba.njit(**options)(function)
         if not numba.config.DISABLE_JIT:
             with suppress(RuntimeError):  # with no writable cache, each process compiles
                 compiled.enable_caching()

@@ -134,7 +134,7 @@ class FrameStatistics:
             getattr(self, name)[:] = state[name].numpy()
 
 
-@cached_jit()
+@cached_jit(allocates=True)
 def _accumulate(
     cells: np.ndarray,
     count: np.ndarray,

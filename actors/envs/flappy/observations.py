@@ -20,7 +20,7 @@ EXPECTED = {
 } | dict.fromkeys(("state12", "state5"), "the 12 values of a game made with use_lidar=False")
 
 
-@cached_jit()
+@cached_jit(allocates=True)
 def five_values(states: np.ndarray) -> np.ndarray:
     """Reduces rows of 12 values to height, velocity, next pipe's distance and gap edges."""
     values = np.empty((len(states), 5), states.dtype)

@@ -35,6 +35,7 @@ from replay.snapshots import Page
 
 RETRY_SECONDS = 0.05
 SLICE_SECONDS = 0.05
+FETCH_PAUSE_SECONDS = 0.25  # The evaluator could not score every version that is published.
 UNPOLLED_SECONDS = 5.0  # Work pauses this long after the last poll, in case the driver is frozen.
 REPORT_WAIT_SECONDS = 0.5
 
@@ -215,6 +216,8 @@ class ReplayProxy:
         self._retry(lambda server: ray.get(server.publish.remote(weights)))
 
     def fetch(self, known: WeightsId | None, wait: bool = False) -> Weights | None:
+        if known is not None and wait:
+            time.sleep(FETCH_PAUSE_SECONDS)
         found = self._retry(lambda server: ray.get(ray.get(server.fetch.remote(known, wait))))
         return found[0] if found else None
 
