@@ -104,13 +104,19 @@ def compose(
 ) -> None:
     """Draws a window of the screen (top, left, height, width) into the canvas's corner."""
     top, left, height, width = window
-    _blit(canvas, height, width, sprites.background, -top, -left)
-    for pipe in range(len(pipe_x)):
-        x, gap_y = int(pipe_x[pipe]) - left, gap_top[pipe] - top
-        _blit(canvas, height, width, sprites.upper_pipe, gap_y - rules.PIPE_HEIGHT, x)
-        _blit(canvas, height, width, sprites.lower_pipe, gap_y + pipe_gap, x)
-    _blit(canvas, height, width, sprites.ground, GROUND_ROW - top, ground_x - left)
-    _blit(canvas, height, width, bird, bird_y - top, rules.BIRD_X - left)
+    # One loop draws every layer, since each copy of `_blit` would take long to compile.
+    for layer in range(-1, 2 * rules.PIPES + 2):
+        pipe, is_lower = layer // 2, layer % 2
+        if layer < 0:
+            sprite, y, x = sprites.background, 0, 0
+        elif pipe < rules.PIPES:
+            sprite = sprites.lower_pipe if is_lower else sprites.upper_pipe
+            y, x = gap_top[pipe] + (pipe_gap if is_lower else -rules.PIPE_HEIGHT), int(pipe_x[pipe])
+        elif not is_lower:
+            sprite, y, x = sprites.ground, GROUND_ROW, ground_x
+        else:
+            sprite, y, x = bird, bird_y, rules.BIRD_X
+        _blit(canvas, height, width, sprite, y - top, x - left)
 
 
 @inlined
