@@ -1,6 +1,6 @@
 """The work of `tutorial-state` as a plain loop: one real game, one decision at a time.
 
-    python -m benchmarks.plain_dqn [SEED]
+    python -m benchmarks.plain_dqn [SEED [FRAMES]]
 
 It is the yardstick for that preset's speed and reward, so it shares only the settings with flapx.
 """
@@ -79,5 +79,5 @@ def train(config: Config) -> dict[str, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)  # with two, these small layers are slower
     torch.set_flush_denormal(True)
-    seed = sys.argv[1] if len(sys.argv) > 1 else 1
-    print(json.dumps(train(settings.from_preset({"preset": "tutorial-state", "seed": seed}))))
+    given = dict(zip(("seed", "frames"), sys.argv[1:] or [1], strict=False))
+    print(json.dumps(train(settings.from_preset({"preset": "tutorial-state"} | given))))

@@ -25,6 +25,7 @@ RUNS = {
     "state12-tap": ("--preset tutorial-state --env.action_rule tap", [1]),
 }
 GREEDY_EPISODES = 300
+TIMED_FRAMES = 1_000_000  # a fifth of a run, whose pace is even
 
 
 def learn(name: str, flags: str, seed: int) -> dict[str, Any]:
@@ -46,13 +47,14 @@ def learn(name: str, flags: str, seed: int) -> dict[str, Any]:
 
 
 def time_plain_loop() -> dict[str, Any]:
-    seconds, printed = python("-m", "benchmarks.plain_dqn")
+    seconds, printed = python("-m", "benchmarks.plain_dqn", 1, TIMED_FRAMES)
     return {"seconds": seconds} | json.loads(printed.splitlines()[-1])
 
 
 def time_flapx(*flags: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as run:
-        seconds, _ = flapx("train", "--preset=tutorial-state", "--seed=1", "--run-dir", run, *flags)
+        work = "--preset=tutorial-state", "--seed=1", f"--frames={TIMED_FRAMES}"
+        seconds, _ = flapx("train", *work, "--run-dir", run, *flags)
         status = json.loads(flapx("status", run, "--json")[1])
     return {"seconds": seconds, "updates": status["updates"], "episodes": status["episodes"]}
 

@@ -27,6 +27,7 @@ def main() -> None:
 
     results: report.Results = {}
     for entry in map(entries.quick, entries.ENTRIES) if arguments.quick else entries.ENTRIES:
+        goal = {"goal": entry.goal}
         for seed in entry.seeds:
             name = entry.result_name(seed)
             if re.search(arguments.only, name):
@@ -35,7 +36,7 @@ def main() -> None:
                     name, partial((ours if entry.runner == "flapx" else peers).run, entry, seed)
                 )
             if result := recalled(name):
-                results.setdefault(entry.task, {}).setdefault(entry.name, []).append(result)
+                results.setdefault(entry.task, {}).setdefault(entry.name, []).append(result | goal)
     Folder.at(RESULTS).write(f"{form}.json", json.dumps(results).encode())
     print(report.tables(results))
     report.plot(results, RESULTS / f"{form}.png")

@@ -8,11 +8,11 @@ from actors.scoring import EvalRollout
 from common.config import Config
 
 GOOD, GREAT = 100, 10_000  # pipes per death
-DEATHS = 30
+DEATHS, MOST_GAMES = 30, 256
 # A later snapshot is better, and needs a longer flight: so many pipes for each second of training.
 PIPES_PER_SECOND = {"pixels": 50, "state5": 1000}
 LEAST_PIPES = {"pixels": DEATHS * GOOD, "state5": 3 * GREAT}
-FINAL_PIPES_PER_SECOND = {"pixels": 500, "state5": 20_000}
+FINAL_PIPES_PER_SECOND = {"pixels": 500, "state5": 30_000}
 SEED, FINAL_SEED = 1000, 10_000  # training and selection use seeds above 2^64
 
 
@@ -36,9 +36,11 @@ def marks(seconds: float) -> list[float]:
 def fly(
     config: Config, network: Any, pipes: int, backend: str = "simulator", seed: int = SEED
 ) -> PipesPerDeath:
-    """Greedy play of 30 whole episodes, unless it passes so many pipes first."""
+    """Greedy play of at least 30 whole episodes, unless it passes so many pipes first."""
     env = config.env.model_copy(update={"backend": backend})
-    seeds = range(seed, seed + games_for(pipes, DEATHS, DEATHS))
+    is_cheap = backend == "simulator" and env.observation != "pixels"
+    most = MOST_GAMES if is_cheap else DEATHS
+    seeds = range(seed, seed + games_for(pipes, most, most))
     flight = EvalRollout(task_for(env).for_scoring().make_envs(seeds), network, env.stack, DEATHS)
     while flight.playing and flight.points < pipes:
         flight.step()

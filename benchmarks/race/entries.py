@@ -5,6 +5,7 @@ import re
 import zlib
 from typing import Any, NamedTuple
 
+from benchmarks.race.curves import GOOD, GREAT
 from common import settings
 from common.config import Config
 
@@ -19,8 +20,8 @@ class Entry(NamedTuple):
     settings: dict[str, Any]
     """Of flapx. A peer takes its game, rewards and network from them."""
     seconds: float
-    goal: str = "curve"
-    """Or `arrival` to stop at 100 pipes per death, or `speed` to score nothing."""
+    goal: int | None
+    """The pipes per death at which a peer stops, or None to score nothing and only count updates."""
     options: dict[str, Any] | None = None
     seeds: tuple[int, ...] = SEEDS
 
@@ -91,6 +92,7 @@ PLAIN = {
     "learner.target": "dqn",
     "learner.loss": "huber",
     "learner.n_step": 1,
+    "learner.optimizer": "adam",
     "learner.lr": 1e-4,
     "learner.max_grad_norm": 10,
     "learner.target_sync": 256,
@@ -109,11 +111,18 @@ NATURE = PIXELS | PLAIN | {
     "env.subtract_background": False,
     "env.any_look": False,
     "actor.games": 16,
+    "actor.chunk_decisions": 8,
     "learner.batch_size": 32,
     "learner.prefetch": 16,
     "replay.ratio": 8,
 }  # fmt: skip
-WIDE = STATE | PLAIN | {"network.width": 256, "replay.ratio": 4, "learner.prefetch": 64}
+WIDE = STATE | PLAIN | {
+    "network.width": 256,
+    "actor.games": 256,
+    "actor.chunk_decisions": 8,
+    "learner.prefetch": 64,
+    "replay.ratio": 4,
+}  # fmt: skip
 SB3_WIDE = SB3_DQN | {
     "n_steps": 1,
     "learning_rate": 1e-4,
@@ -137,27 +146,30 @@ RLLIB_WIDE = RLLIB | {
     "target_network_update_freq": 256 * 64,
 }
 
+# The peers' options for state were chosen with these.
+TUNED = STATE | {"network.width": 128, "reward.near_miss_pixels": 12}
 ONCE, PATIENCE = SEEDS[:1], 20 * 60
 FLAT_PIXELS = PIXELS | REAL | {"network.kind": "mlp"}  # RLlib's encoders have no band CNN
 ENTRIES = [
-    Entry("pixels", "flapx", "flapx", PIXELS, 600),
-    Entry("pixels", "SB3 PPO", "sb3", PIXELS | REAL, PATIENCE, "arrival", SB3_PPO_PIXELS, ONCE),
-    Entry("pixels", "SB3 DQN", "sb3", PIXELS | REAL, PATIENCE, "arrival", SB3_DQN_PIXELS, ONCE),
-    Entry("pixels", "RLlib DQN", "rllib", FLAT_PIXELS, PATIENCE, "arrival", RLLIB_PIXELS, ONCE),
-    Entry("pixels", "SB3 PPO, our simulator", "sb3", PIXELS, 300, "arrival", SB3_PPO_SIMULATED),
-    Entry("state", "flapx", "flapx", STATE, 180),
-    Entry("state", "SB3 PPO", "sb3", STATE | REAL, 180, "curve", SB3_PPO),
-    Entry("state", "SB3 PPO, tuned to arrive", "sb3", STATE | REAL, 180, "arrival", SB3_PPO_SPRINT),
-    Entry("state", "SB3 DQN", "sb3", STATE | REAL, 180, "curve", SB3_DQN),
-    Entry("state", "RLlib DQN", "rllib", STATE | REAL, 180, "curve", RLLIB),
-    Entry("state", "SB3 PPO, our simulator", "sb3", STATE, 180, "arrival", SB3_PPO_SPRINT),
-    Entry("nature", "flapx", "flapx", NATURE, 12, "speed"),
-    Entry("nature", "flapx in fp32", "flapx", NATURE | FP32, 12, "speed", None, ONCE),
-    Entry("nature", "SB3 DQN", "sb3", NATURE | REAL, 12, "speed", SB3_NATURE),
-    Entry("wide", "flapx", "flapx", WIDE, 12, "speed"),
-    Entry("wide", "flapx in fp32", "flapx", WIDE | FP32, 12, "speed", None, ONCE),
-    Entry("wide", "SB3 DQN", "sb3", WIDE | REAL, 12, "speed", SB3_WIDE),
-    Entry("wide", "RLlib DQN", "rllib", WIDE | REAL, 12, "speed", RLLIB_WIDE),
+    Entry("pixels", "flapx", "flapx", PIXELS, 30, GOOD),
+    Entry("pixels", "SB3 PPO", "sb3", PIXELS | REAL, PATIENCE, GOOD, SB3_PPO_PIXELS, ONCE),
+    Entry("pixels", "SB3 DQN", "sb3", PIXELS | REAL, PATIENCE, GOOD, SB3_DQN_PIXELS, ONCE),
+    Entry("pixels", "RLlib DQN", "rllib", FLAT_PIXELS, PATIENCE, GOOD, RLLIB_PIXELS, ONCE),
+    Entry("pixels", "SB3 PPO, our simulator", "sb3", PIXELS, 300, GOOD, SB3_PPO_SIMULATED),
+    Entry("state", "flapx", "flapx", STATE, 180, GREAT, None, (*SEEDS, 404, 405)),
+    Entry("state", "SB3 PPO", "sb3", TUNED | REAL, 180, GREAT, SB3_PPO),
+    Entry("state", "SB3 PPO, our width and near misses", "sb3", STATE | REAL, 180, GREAT, SB3_PPO),
+    Entry("state", "SB3 PPO, tuned to arrive", "sb3", TUNED | REAL, 180, GOOD, SB3_PPO_SPRINT),
+    Entry("state", "SB3 DQN", "sb3", TUNED | REAL, 180, GREAT, SB3_DQN),
+    Entry("state", "RLlib DQN", "rllib", TUNED | REAL, 180, GREAT, RLLIB),
+    Entry("state", "SB3 PPO, our simulator", "sb3", TUNED, 180, GOOD, SB3_PPO_SPRINT),
+    Entry("nature", "flapx", "flapx", NATURE, 12, None),
+    Entry("nature", "flapx in fp32", "flapx", NATURE | FP32, 12, None, None, ONCE),
+    Entry("nature", "SB3 DQN", "sb3", NATURE | REAL, 12, None, SB3_NATURE),
+    Entry("wide", "flapx", "flapx", WIDE, 12, None),
+    Entry("wide", "flapx in fp32", "flapx", WIDE | FP32, 12, None, None, ONCE),
+    Entry("wide", "SB3 DQN", "sb3", WIDE | REAL, 12, None, SB3_WIDE),
+    Entry("wide", "RLlib DQN", "rllib", WIDE | REAL, 12, None, RLLIB_WIDE),
 ]  # fmt: skip
 
 

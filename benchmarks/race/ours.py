@@ -23,7 +23,7 @@ REAL_PIPES = {"pixels": 1000, "state5": 30_000}  # each about half a minute of t
 def run(entry: Entry, seed: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as run_dir:
         settings = entry.settings | {"seed": seed, "minutes": entry.seconds / 60}
-        if entry.goal == "speed":
+        if entry.goal is None:
             settings |= {"checkpoint.seconds": entry.seconds / 6.5, "checkpoint.keep": 100}
         else:
             settings |= {"checkpoint.growth": 0.2, "checkpoint.keep": 100}
@@ -44,7 +44,7 @@ def _score(entry: Entry, run_dir: Path, first_step_at: float) -> dict[str, Any]:
     # A checkpoint's weights are a little older than its file, so this errs against us. The last
     # is written only after the evaluator's last round.
     times = [manifest.saved_at - first_step_at for manifest in manifests[:-1]]
-    if entry.goal == "speed":
+    if entry.goal is None:
         return {
             "points": [Point(t, m.updates, 0, 0) for t, m in zip(times, manifests, strict=False)]
         }

@@ -19,5 +19,4 @@ def _train(entry: Entry, seed: int) -> dict[str, Any]:
     stopwatch = Stopwatch(config, entry.seconds, entry.goal)
     peer = importlib.import_module(f"benchmarks.race.{entry.runner}")
     peer.train(config, entry.options, stopwatch)
-    final = stopwatch.final and stopwatch.final.stored()
-    return {"startup": stopwatch.startup, "points": stopwatch.points, "final": final}
+    return {"startup": stopwatch.startup, "points": stopwatch.points}

@@ -59,7 +59,7 @@ def _speed(runs: list[Run]) -> float:
 
 def _race_row(task: str, name: str, runs: list[Run], ours: list[Run]) -> list[str]:
     times = [_times(runs, ours, GOOD, from_command) for from_command in (True, False)]
-    is_scored_far = task == "state" and all(run.get("final") for run in runs)
+    is_scored_far = runs[0]["goal"] == GREAT
     times.append(_times(runs, ours, GREAT, True) if is_scored_far else "")
     startup = median(run["startup"] for run in runs)
     return [task, name, str(len(runs)), *times, _skills(runs), f"{startup:.1f}"]

@@ -67,7 +67,7 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
             q = module.compute_q_values({"obs": torch.from_numpy(observations)})["qf_preds"]
             return q.argmax(dim=1).numpy()
 
-        player = Player(input_maker(config), module, greedy)
+        player = Player(input_maker(config), greedy)
         algorithm.env_runner.env.reset(seed=config.seed)  # makes the games, off the clock
         while stopwatch.goes_on(player, learner._weights_seq_no):
             algorithm.train()

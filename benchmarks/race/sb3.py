@@ -94,5 +94,5 @@ def train(config: Config, options: dict[str, Any], stopwatch: Stopwatch) -> None
     def greedy(observations: np.ndarray) -> np.ndarray:
         return model.predict(observations, deterministic=True)[0]
 
-    player = Player(input_maker(config), model.policy, greedy)
+    player = Player(input_maker(config), greedy)
     model.learn(ENDLESS, callback=lambda *_: stopwatch.goes_on(player, model._n_updates))

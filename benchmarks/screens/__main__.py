@@ -21,6 +21,7 @@ from benchmarks.screens.scores import atari
 
 RESULTS = Path(__file__).with_name("results")
 SEEDS = 301, 302, 303  # The presets were tuned on other seeds.
+MORE_SEEDS = 304, 305  # The default preset must be good on every one of five.
 GAMES = "Breakout", "SpaceInvaders", "Qbert"
 PEERS = "sb3-ppo", "sb3-dqn"
 PONG_GOAL, PONG_LENGTH = 18, {"minutes": 6}
@@ -36,6 +37,8 @@ def runs() -> Iterator[tuple[str, Callable[[], Result]]]:
         yield f"pong-{seed}", partial(ours.run, at | atari("Pong") | PONG_LENGTH, PONG_GOAL, 29.5)
         for game in GAMES:
             yield f"{game.lower()}-{seed}", partial(ours.run_whole_games, at | atari(game))
+    for seed in MORE_SEEDS:
+        yield f"looks-{seed}", partial(ours.run_in_every_look, {"seed": seed})
     sticky = {"seed": SEEDS[0], "minutes": 10} | atari("Pong", sticky=True)
     yield "sticky-pong", partial(ours.run, sticky, PONG_GOAL, 59.5)
     for peer in PEERS:

@@ -118,7 +118,7 @@ def _rate(work: Any) -> float:
 
 def measure(who: str, picture: str, capacity: int, batches: int) -> dict[str, float]:
     """Call it in a new process, so that its memory is its own."""
-    torch.set_num_threads(1)
+    process.use_threads(1)  # as in the learner, and for cpprb too
     # One-step transitions, as cpprb's sharing of frames needs.
     common = UNLIMITED | {"learner.n_step": 1, "actor.games": 64, "actor.chunk_decisions": 32}
     config = pixel_config(
