@@ -23,6 +23,7 @@ from common import settings
 from common.config import Config
 
 ENV_ID = "flapx:flapx/FlappyBird-v0"
+GAMES = 256
 RolloutFragment = Callable[[], tuple[int, int]]
 """Plays a little; returns the observations and the frames made."""
 
@@ -111,7 +112,7 @@ def rate(play: RolloutFragment, unit: int, seconds: float = 1.0) -> float:
 
 
 def time_gymnasium() -> None:
-    for name, kind, size in ("vector", vector_steps, 256), ("single", single_steps, 1):
+    for name, kind, size in ("vector", vector_steps, GAMES), ("single", single_steps, 1):
         for observation, preset in PRESETS.items():
             game = {"preset": preset, "env.observation": observation, "env.any_look": False}
             config = settings.from_preset(game)
@@ -135,7 +136,7 @@ def main() -> None:
         ("state frames, 5 values", 1, bare(state), state),
         ("lidar frames", 1, bare(lidar), lidar),
     ]:
-        simulated = batched(config, SimulatedFlappy, config.actor.games)
+        simulated = batched(config, SimulatedFlappy, GAMES)
         rate(simulated, unit, 0.2)  # compiles
         rounds = [(rate(real, unit), rate(simulated, unit)) for _ in range(5)]
         slow, fast = (statistics.median(column) for column in zip(*rounds, strict=True))

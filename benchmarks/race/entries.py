@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     """Of flapx. A peer takes its game, rewards and network from them."""
     seconds: float
     goal: int | None
-    """The pipes per death at which a peer stops, or None to score nothing and only count updates."""
+    """The pipes per death at which a peer stops, or None to only count updates."""
     options: dict[str, Any] | None = None
     seeds: tuple[int, ...] = SEEDS
 

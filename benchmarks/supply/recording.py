@@ -20,12 +20,15 @@ from tests.helpers import pilot, state_twin
 
 ATARI = {"env.size": 84, "env.stack": 4, "env.crop": "0,404,0,288"}
 PICTURES = {"64x16x2": {}, "84x84x4": ATARI}
+LARGE_CHUNKS = {"actor.games": 256, "actor.chunk_decisions": 8}  # as when a GPU learns
 UNLIMITED = {"replay.band": 2**52}  # neither side waits for the other
 STRAY_FLAPS = 0.025  # episodes are then about as long as in training
 
 
 def pixel_config(picture: str, *layers: layers.Layer) -> Config:
-    return settings.from_preset({"learner.device": "cpu"}, PICTURES[picture], *layers)
+    return settings.from_preset(
+        {"learner.device": "cpu"} | LARGE_CHUNKS, PICTURES[picture], *layers
+    )
 
 
 class Piloted(SimulatedFlappy):

@@ -36,7 +36,8 @@ def test_the_race_counts_start_up_and_keeps_the_training_time_beside_it():
     def run(startup, seconds):
         points = [(seconds, 10, 3000, 0), (100, 20, 3000, 0)]
         alone = {"whole": 1, "gradient": 1}
-        return {"startup": startup, "points": points, "alone": alone, "waiting": 0, "real": (1, 0)}
+        rest = {"alone": alone, "waiting": 0, "real": (1, 0), "goal": 100}
+        return {"startup": startup, "points": points} | rest
 
     ours = run(6, 40) | {"points": [(4, 1, 3000, 0), (6, 2, 3000, 0), (9, 3, 3000, 0)]}
     table = tables({"pixels": {"flapx": [ours], "peer": [run(2, 38)]}})

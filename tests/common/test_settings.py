@@ -95,7 +95,7 @@ def test_the_counts_of_other_commands_are_typed_alike():
         ("--replay.capacity 1e9", "GB for replay"),
         ("--learner.batch-size 65536 --learner.prefetch 1024", "learner.prefetch"),
         ("--actors 4000", "GB of memory"),
-        ("--serial --actors 4096 --actor.games 4000 --replay.capacity 3e5", "GB for games"),
+        ("--serial --actors 4096 --actor.games 4000 --replay.capacity 4e5", "GB for games"),
         ("--reward.game 1e300", "reward.game"),
         ("--rundir here", "did you mean --run-dir?"),
         ("--learner.learning-rate 1", "did you mean learner.lr?"),

@@ -45,7 +45,7 @@ GROUND = (0, int(GROUND_Y), rules.GROUND_WIDTH - 1, int(GROUND_Y) + rules.GROUND
 _ANGLES = np.radians(np.arange(-90 - rules.MAX_DRAWN_ROTATION, RAYS - 90 - rules.MIN_ROTATION))
 _ACROSS, _DOWN = RAY_REACH * np.cos(_ANGLES), RAY_REACH * np.sin(_ANGLES)
 
-compiled = cached_jit(error_model="numpy")
+compiled = cached_jit(allocates=True, error_model="numpy")
 
 
 @inlined

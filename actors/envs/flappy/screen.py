@@ -10,13 +10,15 @@ from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 
 def draw_screen(look: EnvConfig, game: np.void) -> np.ndarray:
     screen = np.empty((SCREEN_HEIGHT, SCREEN_WIDTH, 3), np.uint8)
-    _draw(screen, load_sprites(look, in_color=True), look.pipe_gap, game)
+    canvas = np.empty((SCREEN_HEIGHT, SCREEN_WIDTH), np.int32)
+    _draw(screen, canvas, load_sprites(look, in_color=True), look.pipe_gap, game)
     return screen
 
 
 @compiled
-def _draw(screen: np.ndarray, sprites: Sprites, pipe_gap: int, game: np.void) -> None:
-    canvas = np.empty((SCREEN_HEIGHT, SCREEN_WIDTH), np.int32)
+def _draw(
+    screen: np.ndarray, canvas: np.ndarray, sprites: Sprites, pipe_gap: int, game: np.void
+) -> None:
     window, ground_x = (0, 0, SCREEN_HEIGHT, SCREEN_WIDTH), -PIPE_SPEED * ground_phase(game)
     bird, y = bird_sprite(sprites, game), int(game["y"])
     compose(canvas, window, sprites, pipe_gap, game["pipe_x"], game["gap_top"], ground_x, bird, y)
