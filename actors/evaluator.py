@@ -59,7 +59,9 @@ class Evaluator:
         if self._work_covered >= work or not self._ensure_round(latest):
             return False
         self._work_covered += len(self._envs) / self._config.evaluator.share
-        self._step_round()
+        assert self._round is not None
+        # Or else a young run that has learned fast would keep a poor best agent for a long time.
+        self._step_round(hurry=work >= 2 * self._round.work_at_start)
         return True
 
     def evaluate_final(
@@ -99,10 +101,10 @@ class Evaluator:
             self._network.import_arrays(weights.arrays)
             episodes = self._rules.episodes(len(self._envs))
             rollout = EvalRollout(self._envs, self._network, self._config.env.stack, episodes)
-            self._round = Round(weights, rollout, self._recheck_due)
+            self._round = Round(weights, rollout, self._work(latest), self._recheck_due)
         return self._round is not None
 
-    def _step_round(self, hurry: bool = False) -> None:
+    def _step_round(self, hurry: bool) -> None:
         """Steps every environment once. `hurry` ends the round as soon as that is fair."""
         assert self._round is not None
         current, rollout = self._round, self._round.rollout
@@ -152,6 +154,7 @@ class Evaluator:
 class Round:
     weights: Weights
     rollout: EvalRollout
+    work_at_start: float
     is_recheck: bool
     """Whether the round scores the best agent again, on new episodes."""
 

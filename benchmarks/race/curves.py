@@ -12,7 +12,7 @@ DEATHS, MOST_GAMES = 30, 256
 # A later snapshot is better, and needs a longer flight: so many pipes for each second of training.
 PIPES_PER_SECOND = {"pixels": 50, "state5": 1000}
 LEAST_PIPES = {"pixels": DEATHS * GOOD, "state5": 3 * GREAT}
-FINAL_PIPES_PER_SECOND = {"pixels": 500, "state5": 30_000}
+FINAL_PIPES_PER_SECOND = {"pixels": 500, "state5": 20_000}
 SEED, FINAL_SEED = 1000, 10_000  # training and selection use seeds above 2^64
 
 

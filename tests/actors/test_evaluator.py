@@ -70,6 +70,15 @@ def test_a_bird_that_never_dies_is_judged_and_the_newer_one_wins():
     assert bench.wins(None)
 
 
+def test_a_round_ends_early_once_the_run_is_twice_as_old():
+    bench = Bench(evaluator__share=0.1)
+    bench.games.lifetime = lambda: -1
+    assert not bench.publish(3000).evaluations  # That pays for about 380 of the 1,000 pipes.
+    assert not bench.publish(1000).evaluations
+    first = bench.publish(5000).evaluations[0].skill
+    assert 400 < first.pipes < 700 and not first.deaths
+
+
 def test_a_bird_that_died_once_does_not_replace_one_that_never_did():
     bench = Bench()
     assert bench.wins(None) and not bench.wins(900)
