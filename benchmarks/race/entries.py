@@ -92,7 +92,6 @@ PLAIN = {
     "learner.target": "dqn",
     "learner.loss": "huber",
     "learner.n_step": 1,
-    "learner.optimizer": "adam",
     "learner.lr": 1e-4,
     "learner.max_grad_norm": 10,
     "learner.target_sync": 256,
@@ -146,8 +145,6 @@ RLLIB_WIDE = RLLIB | {
     "target_network_update_freq": 256 * 64,
 }
 
-# The peers' options for state were chosen with these.
-TUNED = STATE | {"network.width": 128, "reward.near_miss_pixels": 12}
 ONCE, PATIENCE = SEEDS[:1], 20 * 60
 FLAT_PIXELS = PIXELS | REAL | {"network.kind": "mlp"}  # RLlib's encoders have no band CNN
 ENTRIES = [
@@ -157,12 +154,11 @@ ENTRIES = [
     Entry("pixels", "RLlib DQN", "rllib", FLAT_PIXELS, PATIENCE, GOOD, RLLIB_PIXELS, ONCE),
     Entry("pixels", "SB3 PPO, our simulator", "sb3", PIXELS, 300, GOOD, SB3_PPO_SIMULATED),
     Entry("state", "flapx", "flapx", STATE, 180, GREAT, None, (*SEEDS, 404, 405)),
-    Entry("state", "SB3 PPO", "sb3", TUNED | REAL, 180, GREAT, SB3_PPO),
-    Entry("state", "SB3 PPO, our width and near misses", "sb3", STATE | REAL, 180, GREAT, SB3_PPO),
-    Entry("state", "SB3 PPO, tuned to arrive", "sb3", TUNED | REAL, 180, GOOD, SB3_PPO_SPRINT),
-    Entry("state", "SB3 DQN", "sb3", TUNED | REAL, 180, GREAT, SB3_DQN),
-    Entry("state", "RLlib DQN", "rllib", TUNED | REAL, 180, GREAT, RLLIB),
-    Entry("state", "SB3 PPO, our simulator", "sb3", TUNED, 180, GOOD, SB3_PPO_SPRINT),
+    Entry("state", "SB3 PPO", "sb3", STATE | REAL, 180, GREAT, SB3_PPO),
+    Entry("state", "SB3 PPO, tuned to arrive", "sb3", STATE | REAL, 180, GOOD, SB3_PPO_SPRINT),
+    Entry("state", "SB3 DQN", "sb3", STATE | REAL, 180, GREAT, SB3_DQN),
+    Entry("state", "RLlib DQN", "rllib", STATE | REAL, 180, GREAT, RLLIB),
+    Entry("state", "SB3 PPO, our simulator", "sb3", STATE, 180, GOOD, SB3_PPO_SPRINT),
     Entry("nature", "flapx", "flapx", NATURE, 12, None),
     Entry("nature", "flapx in fp32", "flapx", NATURE | FP32, 12, None, None, ONCE),
     Entry("nature", "SB3 DQN", "sb3", NATURE | REAL, 12, None, SB3_NATURE),

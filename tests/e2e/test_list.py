@@ -48,7 +48,7 @@ def test_only_the_settings_that_differ_are_shown(tmp_path, capsys):
     assert {name: run["differences"] for name, run in listed(capsys, tmp_path).items()} == {
         "other": {"preset": "pixels", "env.pipe_gap": 90},
         "sweep/fast": {"preset": "state", "seed": 1, "learner.lr": 0.1},
-        "sweep/usual": {"preset": "state", "seed": 0, "learner.lr": 0.01},
+        "sweep/usual": {"preset": "state", "seed": 0, "learner.lr": 0.006},
     }
     assert listed(capsys, tmp_path / "sweep")["fast"]["differences"].keys() == {
         "seed",

@@ -12,7 +12,6 @@ from tests.helpers import TINY, make_config, train, wire
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's GPU")
-ADAM = {"learner__optimizer": "adam"}  # SOAP has a test of its own
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
 
 
@@ -42,7 +41,7 @@ def assert_alike(ours, plain, device):
     [
         ("pixels", {"learner__precision": "fp32"}),
         ("pixels", {"learner__precision": "bf16", "network__kind": "small-cnn"}),
-        ("state", ADAM | {"learner__target": "double-dqn", "learner__max_grad_norm": 0.01}),
+        ("state", {"learner__target": "double-dqn", "learner__max_grad_norm": 0.01}),
         ("state", {"learner__target": "expected-sarsa", "learner__optimizer": "sgd"}),
         ("dqn", {"learner__loss": "quantile", "learner__action_gap": 0.5}),
         ("dqn", {"learner__target": "sarsa", "learner__optimizer": "rmsprop"}),
