@@ -3,7 +3,7 @@
 It draws just the part of the screen behind that rectangle, and averages it down.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from common.config import SCREEN_HEIGHT, SCREEN_WIDTH, EnvConfig
 GROUND_ROW = int(rules.GROUND_Y)
 GROUND_PHASES = rules.GROUND_PERIOD // rules.PIPE_SPEED
 
-FAST = {"error_model": "numpy", "fastmath": True}
+FAST: dict[str, Any] = {"error_model": "numpy", "fastmath": True}
 compiled = cached_jit(**FAST)
 
 
