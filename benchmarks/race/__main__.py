@@ -26,17 +26,17 @@ def main() -> None:
     form = "quick" if arguments.quick else "race"
 
     results: report.Results = {}
-    for entry in map(entries.quick, entries.ENTRIES) if arguments.quick else entries.ENTRIES:
-        goal = {"goal": entry.goal}
-        for seed in entry.seeds:
-            name = entry.result_name(seed)
-            if re.search(arguments.only, name):
-                print(name, flush=True)
-                remembered(
-                    name, partial((ours if entry.runner == "flapx" else peers).run, entry, seed)
-                )
-            if result := recalled(name):
-                results.setdefault(entry.task, {}).setdefault(entry.name, []).append(result | goal)
+    field = map(entries.quick, entries.ENTRIES) if arguments.quick else entries.ENTRIES
+    runs = [(entry, seed) for entry in field for seed in entry.seeds]
+    # Rivals take turns, so that a change in the machine's speed affects them alike.
+    for entry, seed in sorted(runs, key=lambda run: run[1]):
+        name = entry.result_name(seed)
+        if re.search(arguments.only, name):
+            print(name, flush=True)
+            remembered(name, partial((ours if entry.runner == "flapx" else peers).run, entry, seed))
+        if result := recalled(name):
+            done = results.setdefault(entry.task, {}).setdefault(entry.name, [])
+            done.append(result | {"goal": entry.goal})
     Folder.at(RESULTS).write(f"{form}.json", json.dumps(results).encode())
     print(report.tables(results))
     report.plot(results, RESULTS / f"{form}.png")
