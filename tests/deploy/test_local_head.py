@@ -63,6 +63,7 @@ def test_a_temporary_folder_that_ray_cannot_use_gets_advice(tmp_path):
 
 
 def test_a_refused_run_leaves_the_environment_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_ENABLE_AUTO_CONNECT", "0")  # The import sets this one for good.
     monkeypatch.setenv("RAY_AUTH_TOKEN", "the user's own")
     before = dict(os.environ)
     assert main(["train", "--resume", "--run-dir", str(tmp_path / "missing")]) == 2
