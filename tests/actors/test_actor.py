@@ -26,12 +26,9 @@ def test_an_actor_plays_nothing_that_would_have_to_wait():
 
 def test_windows_can_stop_before_a_random_action():
     def share_of_whole_windows(**changes):
-        config = make_config(
-            **TINY, learner__n_step=3, reward__near_miss=0, explore__decisions=0, **changes
-        )
+        config = make_config(**TINY, reward__near_miss=0, explore__decisions=0, **changes)
         store = train(wire(config), 100).replay.store
-        whole = config.learner.gamma**config.learner.n_step
-        return (abs(store.transitions(store.keys)["discount"] - whole) < 1e-4).mean()
+        return (abs(store.transitions(store.keys)["discount"] - 0.98**3) < 1e-4).mean()
 
     greedy, random = ({"explore__high": e, "explore__low": e} for e in (0, 1))
     plain = share_of_whole_windows(**random, learner__stop_at_random=False)

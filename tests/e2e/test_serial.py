@@ -122,7 +122,7 @@ def test_a_resume_from_a_named_checkpoint(run):
     named = checkpoints(run, "periodic")[0]
     frames, updates = manifest(named)["counts"][0], manifest(named)["updates"]
     status = train(run, "--resume", named, "--frames", frames + 1)
-    assert status["frames"] < frames + 5000 and updates <= status["updates"] < updates + 200
+    assert status["frames"] < frames + 2000 and updates <= status["updates"] < updates + 200
     history = History((run / "history.msgpack").read_bytes())
     assert (np.diff(history["progress"].rows["frames"]) >= 0).all()
 
