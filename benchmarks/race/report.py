@@ -62,7 +62,7 @@ def _race_row(task: str, name: str, runs: list[Run], ours: list[Run]) -> list[st
     is_scored_far = runs[0]["goal"] == GREAT
     times.append(_times(runs, ours, GREAT, True) if is_scored_far else "")
     startup = median(run["startup"] for run in runs)
-    return [task, name, str(len(runs)), *times, _skills(runs), f"{startup:.1f}"]
+    return [task, name, str(len(runs)), *times, _skills(runs) * is_scored_far, f"{startup:.1f}"]
 
 
 def _own_row(task: str, runs: list[Run]) -> list[str]:

@@ -85,19 +85,26 @@ def score_agent(
     stop: StopSignal,
     on_progress: Callable[[str], None],
 ) -> Scorecard:
-    started = shown = time.monotonic()
+    first_step_at: float | None = None
+    shown = 0.0
+
+    def played_seconds() -> float:
+        """Counts from the first step, since loading or compiling the game may take seconds."""
+        nonlocal first_step_at
+        first_step_at = first_step_at or time.monotonic()
+        return time.monotonic() - first_step_at
 
     def should_stop(so_far: Callable[[], Metric]) -> bool:
         nonlocal shown
-        if (now := time.monotonic()) - shown > max(PROGRESS_SECONDS, (now - started) / 100):
-            shown = now
-            on_progress(f"{name}, {now - started:.0f} s: {so_far().describe_play()}")
-        return stop.requested or (limits.seconds is not None and now - started >= limits.seconds)
+        if (seconds := played_seconds()) - shown > max(PROGRESS_SECONDS, seconds / 100):
+            shown = seconds
+            on_progress(f"{name}, {seconds:.0f} s: {so_far().describe_play()}")
+        return stop.requested or (limits.seconds is not None and seconds >= limits.seconds)
 
     backend = "simulator" if limits.simulator else "real"
     episodes, max_score = limits.episodes, limits.max_score or 0
     result = score(agent, backend, seed, should_stop, episodes, max_score, usable_cores())
-    return Scorecard(name, agent, result, seed, time.monotonic() - started, stop.requested)
+    return Scorecard(name, agent, result, seed, played_seconds(), stop.requested)
 
 
 def _rank(card: Scorecard) -> tuple[float, ...]:

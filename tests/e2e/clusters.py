@@ -39,9 +39,7 @@ def kuberay_submit_command():
     """Up to flapx's own flags, what KubeRay makes of the RayJob."""
     runtime_env = json.dumps(yaml.safe_load(RAYJOB["runtimeEnvYAML"]))
     entrypoint = shlex.split(RAYJOB["entrypoint"].partition("--run-dir")[0])
-    # The working directory stands in for the image's copy of flapx.
-    options = ["--working-dir", ".", "--runtime-env-json", runtime_env]
-    return ["ray", "job", "submit", *options, "--", *entrypoint]
+    return ["ray", "job", "submit", "--runtime-env-json", runtime_env, "--", *entrypoint]
 
 
 def container(template):
@@ -73,7 +71,7 @@ class Cluster:
         require_linux()
         self.home = Path(tempfile.mkdtemp(prefix="fx", dir="/tmp"))  # Ray's sockets need it short
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")  # or it asks cloud metadata
-        self.prefix, self.nodes = prefix, []
+        self.prefix, self.nodes, self._head_variables = prefix, [], {}
         self.gcs, self.dashboard = f"{host}:{free_port()}", f"http://127.0.0.1:{free_port()}"
         self.variables = {
             "HOME": str(self.home),
@@ -89,9 +87,42 @@ class Cluster:
             *("--ray-client-server-port", free_port()),
         ]
 
+    def with_autoscaler(self, node_types):
+        """Ray's own, whose fake provider starts each node on this machine."""
+        head_id = "f" * 51 + "00000"  # The provider expects this one.
+        # Its own type, fake_multinode, reads a file of defaults that Ray's wheel lacks.
+        module = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+        provider = {"type": "external", "module": module}
+        provider |= {"gcs_address": self.gcs, "launch_multiple": True}
+        provider |= {"use_node_id_as_ip": True, "disable_node_updaters": True}
+        provider |= {"disable_launch_config_check": True, "foreground_node_launch": True}
+        unused = "setup_commands head_setup_commands worker_setup_commands cluster_synced_files"
+        config = {name: [] for name in unused.split()} | {
+            "file_mounts": {},
+            "cluster_name": "test",
+            "max_workers": 8,
+            "idle_timeout_minutes": 0.2,
+            "provider": provider,
+            "head_node_type": "ray.head.default",
+            "available_node_types": {
+                name: {"resources": resources, "node_config": {}, "max_workers": most}
+                for name, (resources, most) in (node_types | {"ray.head.default": ({}, 0)}).items()
+            },
+        }
+        (self.home / "autoscaler.yaml").write_text(yaml.safe_dump(config))
+        self._head_flags += ["--autoscaling-config", self.home / "autoscaler.yaml"]
+        self._head_variables = {
+            "RAY_FAKE_CLUSTER": "1",
+            "RAY_enable_autoscaler_v2": "1",
+            "RAY_CLOUD_INSTANCE_ID": head_id,
+            "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head_id,
+            "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+        }
+        return self
+
     def __enter__(self):
         try:
-            self.head = Node(self, *self._head_flags, prefix=self.prefix)
+            self.head = Node(self, *self._head_flags, prefix=self.prefix, **self._head_variables)
         except BaseException:
             self.__exit__()
             raise

@@ -135,6 +135,28 @@ def test_a_request_that_cannot_be_placed_says_so_and_waits_for_growth(cluster, t
     assert job.wait("succeeded")["state"] == "finished"
 
 
+@pytest.mark.long
+def test_ray_s_autoscaler_grows_the_cluster_for_a_run_and_shrinks_it_again(tmp_path):
+    node = {"CPU": 1, "object_store_memory": 200 * 2**20}
+    with Cluster(head_cpus=0).with_autoscaler({"worker": (node, 4)}) as cluster:
+
+        def nodes():
+            return sum(each.info["name"] == "raylet" for each in cluster.head.family.processes())
+
+        # These nodes share one folder, in which they would unpack uploaded code over each other.
+        job = Job(cluster, tmp_path / "run", *SMALL, "--actors", 1, kuberay=True)
+        job.learning(180)
+        assert nodes() == 3
+        cluster.flapx("scale", job.run_dir, 3)
+        job.until(lambda status: status["actors"] == 3, 180)
+        assert nodes() == 5
+        cluster.flapx("scale", job.run_dir, 1)
+        eventually(lambda: nodes() == 3, 180)
+        assert not any(stage["restarts"] for stage in job.learning()["stages"].values())
+        job.stop()
+        eventually(lambda: nodes() == 1, 180)
+
+
 @pytest.mark.parametrize(
     ("changes", "chosen"),
     [

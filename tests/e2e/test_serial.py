@@ -6,19 +6,24 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+from actors.envs.flappy.task import FlappyTask
 from common import checkpoint
 from common.checkpoint import Checkpoint
 from common.checkpoint_files import encode
 from common.messages import Counts
 from common.storage import Folder
+from deploy import api
 from deploy.cli import main
 from deploy.driver.plan import make_job_plan
 from deploy.run.history import History
+from deploy.tools import scorecard
 from tests.e2e.harness import ROOT, SMALL, checkpoints, flapx, manifest, read_status
 
 
@@ -268,6 +273,20 @@ def test_evaluate_on_the_real_game_equals_the_simulator(finished):
     assert real["deaths"] < 12 and real["checkpoint"].endswith("-best")
     for key in ("pipes", "deaths", "pipes_per_death", "mean_reward"):
         assert real[key] == pytest.approx(simulated[key])
+
+
+def test_the_seconds_of_evaluate_leave_out_loading_the_game(finished, monkeypatch):
+    clock, make_envs = count(), FlappyTask.make_envs
+
+    def make_slowly(*arguments):
+        for _ in range(1000):
+            next(clock)
+        return make_envs(*arguments)
+
+    monkeypatch.setattr(FlappyTask, "make_envs", make_slowly)
+    monkeypatch.setattr(scorecard, "time", SimpleNamespace(monotonic=lambda: 1 + next(clock)))
+    (card,) = api.evaluate([str(finished)], seconds=20, simulator=True)
+    assert 20 <= card.seconds < 25 and card.score.episodes["frames"].max() >= 10
 
 
 def test_evaluate_reports_on_ctrl_c(finished):

@@ -2,24 +2,19 @@
 
 import json
 import re
-import urllib.error
-import urllib.parse
-import urllib.request
 
 import pytest
 
 from tests.e2e.harness import (
     MANIFESTS,
     SMALL,
-    Family,
     LiveRun,
     eventually,
     flapx,
-    free_port,
-    program,
     scrape,
     workers,
 )
+from tests.e2e.servers import prometheus
 
 pytestmark = pytest.mark.slow
 
@@ -33,34 +28,17 @@ def run(tmp_path_factory):
 
 
 def test_prometheus_answers_every_dashboard_query(run, tmp_path):
-    address = f"127.0.0.1:{free_port()}"
-    command = [
-        program("prometheus"),
-        f"--config.file={MANIFESTS / 'prometheus.yml'}",
-        f"--storage.tsdb.path={tmp_path}",
-        f"--web.listen-address={address}",
-    ]
-
     def answer(expression):
-        expression = expression.replace("$run", "watched").replace("$__rate_interval", "1m")
-        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
-        try:
-            series = json.load(urllib.request.urlopen(url))["data"]["result"]
-        except urllib.error.URLError:
-            return False
+        series = query(expression.replace("$run", "watched").replace("$__rate_interval", "1m"))
         return series and all(one["value"][1] != "NaN" for one in series)
 
     panels = json.loads((MANIFESTS / "grafana-dashboard.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
     queries += set(re.findall(r"flapx_\w+", (MANIFESTS / "alerts.yml").read_text()))
-    server = Family().spawn(command, tmp_path / "output")
-    try:
+    with prometheus(tmp_path) as query:
         eventually(
             lambda: all(map(answer, queries)), 90, lambda: [q for q in queries if not answer(q)]
         )
-    finally:
-        server.kill()
-        server.wait()
     assert len(queries) > 25
 
 
