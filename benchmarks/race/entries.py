@@ -157,7 +157,7 @@ ENTRIES = [
     Entry("state", "SB3 PPO", "sb3", STATE | REAL, 180, GREAT, SB3_PPO),
     Entry("state", "SB3 PPO, tuned to arrive", "sb3", STATE | REAL, 180, GOOD, SB3_PPO_SPRINT),
     Entry("state", "SB3 DQN", "sb3", STATE | REAL, 180, GREAT, SB3_DQN),
-    Entry("state", "RLlib DQN", "rllib", STATE | REAL, 180, GREAT, RLLIB, ONCE),
+    Entry("state", "RLlib DQN", "rllib", STATE | REAL, 180, GREAT, RLLIB),
     Entry("state", "SB3 PPO, our simulator", "sb3", STATE, 180, GOOD, SB3_PPO_SPRINT),
     Entry("nature", "flapx", "flapx", NATURE, 12, None),
     Entry("nature", "flapx in fp32", "flapx", NATURE | FP32, 12, None, None, ONCE),
