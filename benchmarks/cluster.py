@@ -121,9 +121,9 @@ def cause_faults(run: FaultyRun, seconds: float, await_alerts: bool) -> None:
         run.until(lambda now: now["state"] == "paused")
     run.until(lambda _: time.time() > back_at)
     node.plug_in()
-    node.process.wait(PATIENCE)  # Ray does not take back a node that it has declared dead.
-    run.add_node()
-    run.say(f"the node is restarted, {_describe(run.until(all_running))}")
+    if not all_running(run.until(lambda now: all_running(now) or node.process.poll() is not None)):
+        run.add_node()  # Ray does not take back a node that it has declared dead.
+    run.say(f"the node is back, {_describe(run.until(all_running))}")
 
     with run.event("stopping the job", 0.75 * seconds):
         run.say(f"stopped, {_describe(run.job.stop())}")

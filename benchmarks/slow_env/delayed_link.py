@@ -8,10 +8,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from queue import SimpleQueue
 
-from tests.e2e.harness import eventually
+from tests.e2e.network import Host
 
 ADDRESSES = "10.77.0.1", "10.77.0.2"
 TUNSETIFF, BARE_IP_PACKETS = 0x400454CA, 0x1001
@@ -31,22 +30,12 @@ def delayed_hosts(seconds: float) -> Iterator[list[list[str]]]:
 
 
 def _host(stack: ExitStack, address: str) -> tuple[list[str], int]:
-    holder = stack.enter_context(
-        subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE)
-    )
-    namespace = Path(f"/proc/{holder.pid}/ns/net")
-    eventually(lambda: namespace.readlink() != Path("/proc/self/ns/net").readlink())
-    name, end = f"flapx{holder.pid}", os.open("/dev/net/tun", os.O_RDWR)
+    host = Host(stack)
+    name, end = f"flapx{host.pid}", os.open("/dev/net/tun", os.O_RDWR)
     fcntl.ioctl(end, TUNSETIFF, struct.pack("16sH", name.encode(), BARE_IP_PACKETS))
-    subprocess.run(["ip", "link", "set", name, "netns", str(holder.pid)], check=True)
-    prefix = ["nsenter", f"--net={namespace}"]
-    for command in (
-        "link set lo up",
-        f"addr add {address}/24 dev {name}",
-        f"link set {name} mtu {PACKET_BYTES} up",
-    ):
-        subprocess.run([*prefix, "ip", *command.split()], check=True)
-    return prefix, end
+    subprocess.run(["ip", "link", "set", name, "netns", str(host.pid)], check=True)
+    host.ip(f"addr add {address}/24 dev {name}", f"link set {name} mtu {PACKET_BYTES} up")
+    return host.prefix, end
 
 
 def _read(end: int, packets: SimpleQueue[tuple[float, bytes]], seconds: float) -> None:

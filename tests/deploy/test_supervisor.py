@@ -95,6 +95,26 @@ def test_a_failed_worker_is_replaced_in_its_time_and_no_other(cluster, answer, s
     assert cluster.supervisor.restarts == {"actor": 1}
 
 
+@pytest.mark.parametrize(
+    ("silent", "nodes"), [([LEARNER], set()), ([LEARNER, REPLAY], set()), (EVERYONE, {"node"})]
+)
+def test_a_node_counts_as_silent_only_if_no_worker_on_it_answers(cluster, silent, nodes):
+    cluster.run(5)
+    for worker in silent:
+        cluster.actors[worker].answer = None
+    cluster.run(13)
+    assert cluster.supervisor.restarts["learner"] == 1
+    assert cluster.supervisor.silent_nodes == nodes
+
+
+def test_workers_that_die_together_do_not_make_their_node_silent(cluster):
+    cluster.run(5)
+    for actor in cluster.actors.values():
+        actor.answer = ActorDiedError()
+    cluster.run(13)
+    assert cluster.supervisor.restarts.total() == 3 and not cluster.supervisor.silent_nodes
+
+
 def test_a_long_step_of_many_short_calls_is_no_hang(cluster):
     cluster.run(1)
     for call in range(1, 700):

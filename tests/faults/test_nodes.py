@@ -1,5 +1,6 @@
 """Nodes that come and go, each in a network namespace of its own, with no disk in common."""
 
+import json
 import time
 from contextlib import ExitStack
 
@@ -14,6 +15,8 @@ from tests.e2e.harness import (
     workers,
 )
 from tests.e2e.network import Network, join
+
+LIST_NODES = "ray", "list", "nodes", "--format", "json"
 
 
 @pytest.fixture
@@ -58,7 +61,26 @@ def test_the_learner_takes_the_place_of_actors_when_its_node_is_lost(network, tm
         lost.unplug()
         job.until(lambda status: status["state"] == "paused")
         resumed = job.until(lambda status: status["state"] == "training", 180)
+        states = [node["state"] for node in json.loads(cluster.run(*LIST_NODES))]
+        assert states == ["ALIVE"] * 3, "the run waited for Ray to miss the node"
         assert left.holds(*workers(resumed, "learner")) and left.holds(*workers(resumed, "replay"))
         assert resumed["actors"] == 1 and resumed["updates"] >= saved["updates"]
         job.until(lambda status: status["updates"] > before["updates"] + 1000)
+        assert job.stop()["state"] == "stopped"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("spare_nodes", [0, 1])
+def test_a_node_that_is_cut_off_only_briefly_is_used_again(network, tmp_path, spare_nodes):
+    with Cluster(head_cpus=0, host="10.77.0.1", prefix=network.first) as cluster:
+        nodes = [join(cluster, network, tmp_path, cpus=2) for _ in range(1 + spare_nodes)]
+        actors = 2 * len(nodes) - 1
+        job = Job(cluster, tmp_path / "run", *SMALL, "--actors", actors, "--checkpoint.seconds", 2)
+        before = job.learning(180)
+        node = next(node for node in nodes if node.holds(*workers(before, "learner")))
+        node.unplug()
+        job.until(lambda status: workers(status, "learner") != workers(before, "learner"))
+        node.plug_in()
+        assert job.learning(180)["actors"] == actors
+        job.until(lambda status: status["updates"] > before["updates"])
         assert job.stop()["state"] == "stopped"

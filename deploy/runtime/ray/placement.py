@@ -12,8 +12,11 @@ from common.config import Config
 from common.errors import FlapxError
 from deploy.runtime.base import WorkerId, awake_time
 
+NODE_ID = "ray.io/node-id"
 START_SECONDS = 60.0
 PREFERENCE_SECONDS = 2.0
+MOVE_SECONDS = 10.0  # To make room for the learner on another node, the actors must end first.
+AVOID_SECONDS = 70.0  # By then, Ray has declared dead a node that is cut off.
 QUIET_SECONDS = 3.0
 ACTOR_QUIET_SECONDS = 15.0  # An actor with room also counts as pending until its process starts.
 log = logging.getLogger("flapx")
@@ -26,6 +29,9 @@ class Placement(Protocol):
     """How long a worker that has room may take to come up."""
 
     def has_room_for_learner(self) -> bool: ...
+
+    def avoid(self, node: str) -> None:
+        """Keeps workers off a node that has gone silent, without waiting for Ray to miss it."""
 
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
         """Returns Ray actor options. `pending` holds the workers launched but not yet placed."""
@@ -43,6 +49,9 @@ class SharedCores:
 
     def has_room_for_learner(self) -> bool:
         return True
+
+    def avoid(self, node: str) -> None:
+        pass
 
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
         return {"num_cpus": 0}
@@ -62,7 +71,9 @@ class ReservedCores:
         # A node may first have to install the job's packages.
         self.start_seconds = max(START_SECONDS, config.cluster.wait_seconds)
         self._cpus, self._gpus = config.learner.cpus, int(config.learner.device == "cuda")
-        self._reserve(preferred_node)
+        self._bundle = {"CPU": self._cpus, "GPU": self._gpus}
+        self._reserve(preferred_node, PREFERENCE_SECONDS)
+        self._avoided_until: dict[str, float] = {}
         self._learner_node: str | None = None
         self._shortage: tuple[str, float] | None = None
         """A description of the unmet need and the time when it began, or None."""
@@ -73,15 +84,29 @@ class ReservedCores:
         self._learner_node = group["bundles_to_node_id"][0] if group["state"] == "CREATED" else None
         if self._learner_node is None and awake_time() > self._preferred_until:
             remove_placement_group(self._group)
-            self._reserve(None)
+            self._reserve()
         return self._learner_node is not None
 
-    def _reserve(self, node: str | None) -> None:
-        """Reserves the learner's share. `node` is binding, so a later try may have to drop it."""
-        selector = None if node is None else [{"ray.io/node-id": node}]
-        bundle = {"CPU": self._cpus, "GPU": self._gpus}
-        self._group = placement_group([bundle], "STRICT_PACK", bundle_label_selector=selector)
-        self._preferred_until = float("inf") if node is None else awake_time() + PREFERENCE_SECONDS
+    def avoid(self, node: str) -> None:
+        self._avoided_until[node] = awake_time() + AVOID_SECONDS
+        has_another_home = any(
+            all(other["Resources"].get(name, 0) >= need for name, need in self._bundle.items())
+            for other in ray.nodes()
+            if other["Alive"] and other["NodeID"] not in self._avoided
+        )
+        if node == self._learner_node and has_another_home:
+            remove_placement_group(self._group)
+            self._reserve(_none_of(self._avoided), MOVE_SECONDS)
+
+    @property
+    def _avoided(self) -> set[str]:
+        return {node for node, until in self._avoided_until.items() if awake_time() < until}
+
+    def _reserve(self, nodes: str | None = None, seconds: float = 0) -> None:
+        """Reserves the learner's share. `nodes` is binding, so it is dropped after `seconds`."""
+        selector = None if nodes is None else [{NODE_ID: nodes}]
+        self._group = placement_group([self._bundle], "STRICT_PACK", bundle_label_selector=selector)
+        self._preferred_until = float("inf") if nodes is None else awake_time() + seconds
 
     def options(self, worker: WorkerId, pending: set[WorkerId]) -> dict[str, Any]:
         with_learner = PlacementGroupSchedulingStrategy(self._group, 0)
@@ -97,12 +122,15 @@ class ReservedCores:
             return {"num_cpus": 0, "scheduling_strategy": with_learner}
         cpus = self._config.actor_cpus if worker.role == "actor" else 0
         options: dict[str, Any] = {"num_cpus": cpus, "scheduling_strategy": "SPREAD"}
-        others = [free for node, free in free_cpus_by_node().items() if node != self._learner_node]
-        room = sum(free // cpus for free in others) if cpus else float("inf") if others else 0
-        if room > sum(other.role == "actor" for other in pending):
-            # This uses a label selector, since an autoscaler would not see node affinity's demand.
-            options["label_selector"] = {"ray.io/node-id": f"!{self._learner_node}"}
-            options["fallback_strategy"] = [{"label_selector": {}}]
+        free_cpus, waiting = free_cpus_by_node(), sum(other.role == "actor" for other in pending)
+        for excluded in filter(None, (self._avoided | {str(self._learner_node)}, self._avoided)):
+            others = [free for node, free in free_cpus.items() if node not in excluded]
+            room = sum(free // cpus for free in others) if cpus else float("inf") if others else 0
+            if room > waiting:
+                # An autoscaler sees a label selector's demand, but not node affinity's.
+                options["label_selector"] = {NODE_ID: _none_of(excluded)}
+                options["fallback_strategy"] = [{"label_selector": {}}]
+                break
         return options
 
     def review(self, actors: int, pending: set[WorkerId]) -> bool:
@@ -131,6 +159,10 @@ class ReservedCores:
             limit = f" for up to {patience:g} s" * fatal
             log.warning("%s, but %s; waiting%s for it to grow", need, describe_cluster(), limit)
         return True
+
+
+def _none_of(nodes: set[str]) -> str:
+    return f"!in({','.join(sorted(nodes))})"
 
 
 def free_cpus_by_node() -> dict[str, float]:

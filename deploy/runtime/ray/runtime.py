@@ -67,6 +67,8 @@ class RayRuntime:
 
     def advance(self) -> list[WorkerReport]:
         self._liveness.check()
+        while self._supervisor.silent_nodes:
+            self._placement.avoid(self._supervisor.silent_nodes.pop())
         if self._placement.has_room_for_learner():
             self._supervisor.reconcile(self._wanted())
         else:  # Actors are useless without a learner, and may hold the CPUs that it needs.

@@ -59,6 +59,8 @@ class Supervisor:
         self.replay_actor: ActorHandle | None = None
         """The replay actor that workers should use, or None until it has restored its pages."""
         self.restarts: Counter[Role] = Counter()
+        self.silent_nodes: set[str] = set()
+        """Nodes on which every worker stopped answering. The runtime takes them out."""
 
     def running(self, worker: WorkerId) -> WorkerHandle | None:
         handle = self.handles.get(worker)
@@ -139,12 +141,18 @@ class Supervisor:
                 handle.read_poll(now) if handle.poll in answered else handle.check_for_hang(now)
             )
             if isinstance(result, Failure):
+                self._check_node(handle.info.node, now)
                 self._handle_failure(handle, result)
             elif result is not None:
                 reports.append(result)
                 if isinstance(result.report, ActorReport) and result.report.gone:
                     self.kill(handle)
         return reports
+
+    def _check_node(self, node: str | None, now: float) -> None:
+        there = [handle for handle in self.handles.values() if handle.info.node == node]
+        if node and all(now - handle.answered_at > HANG_SECONDS / 2 for handle in there):
+            self.silent_nodes.add(node)
 
     def _handle_failure(self, handle: WorkerHandle, failure: Failure) -> None:
         """Kills the worker, so that the next `reconcile` replaces it, or ends the run."""
@@ -211,7 +219,7 @@ class WorkerHandle:
         """The replay actor that this worker was last told to use."""
         self._heartbeat: Heartbeat | None = None
         self._hang_seconds = hang_seconds
-        self._answered_at = self._reported_at = self._stepped_at = self._env_call_began = now
+        self.answered_at = self._reported_at = self._stepped_at = self._env_call_began = now
 
     @property
     def running(self) -> bool:
@@ -252,7 +260,7 @@ class WorkerHandle:
             self._env_call_began = now
         if heartbeat.env_call is not None:  # One long step may be many slow environment calls.
             self._stepped_at = now
-        self._heartbeat, self._answered_at = heartbeat, now
+        self._heartbeat, self.answered_at = heartbeat, now
         if now - self._env_call_began > self._hang_seconds:
             return Failure(f"has an environment that {describe_hang(self._hang_seconds)}", "hang")
         return heartbeat.worker_report
@@ -261,7 +269,7 @@ class WorkerHandle:
         if self._heartbeat is None:  # Ray has not placed the worker yet.
             return None
         patience = HANG_SECONDS if self.running else START_HANG_SECONDS
-        if now - self._answered_at > patience:
+        if now - self.answered_at > patience:
             return Failure(f"did not answer for {patience:.0f} s")
         if now - max(self._reported_at, self._stepped_at) > STUCK_SECONDS:
             return Failure(f"has not finished a step for {STUCK_SECONDS:.0f} s")
