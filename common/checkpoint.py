@@ -30,18 +30,23 @@ class Checkpoint:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
+        self._files: dict[str, bytes] = {}
         try:
             self.manifest = Manifest.parse(folder.read(MANIFEST), folder)
         except (FileNotFoundError, ValidationError) as error:
             raise self._damaged(f"{MANIFEST} is missing or unreadable") from error
 
     def read(self, name: str) -> bytes:
+        """Fetches each file only once, since the store may be remote."""
+        if name in self._files:
+            return self._files[name]
         try:
             data = self.folder.read(name)
         except FileNotFoundError as error:
             raise self._damaged(f"{name} is missing") from error
         if Checksum.of(data) != self.manifest.files.get(name):
             raise self._damaged(f"{name} does not match its checksum")
+        self._files[name] = data
         return data
 
     def load(self, name: str) -> dict[str, Any]:
