@@ -37,7 +37,7 @@ spec:
           terminationGracePeriodSeconds: 150  # The last save gets 120 s, and Ray's exit the rest.
           containers:
             - name: ray-head
-              image: &image registry.example.com/flapx:0.1.0
+              image: &image registry.example.com/flapx:0.2.0
               lifecycle:
                 preStop:
                   # Kubernetes signals only `ray start`, so this tells the driver to save, and waits.
