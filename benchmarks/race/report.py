@@ -100,6 +100,7 @@ def tables(results: Results) -> str:
 
 def plot(results: Results, path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     names = dict.fromkeys(name for task in RACES for name in results.get(task, {}))
@@ -119,6 +120,8 @@ def plot(results: Results, path: Path) -> None:
         axes.set(
             title=f"from {task}", xscale="log", yscale="log", xlabel="seconds from the command"
         )
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        axes.xaxis.set_major_formatter("{x:g}")
     figure.axes[0].set_ylabel("pipes per death (▲ no death in so many)")
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
     figure.savefig(path, dpi=100)
