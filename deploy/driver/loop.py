@@ -25,6 +25,8 @@ from deploy.runtime.process import HeapTrimmer
 HISTORY_SECONDS = 1.0
 # The last evaluation may take the evaluator's share of the training time, within these limits.
 LEAST_EVALUATION_SECONDS, MOST_EVALUATION_SECONDS = 30, 300
+# A stopped run's weights are judged too, if both this time and this share of it are unjudged.
+UNJUDGED_SECONDS, UNJUDGED_SHARE = 60, 0.25
 
 log = logging.getLogger("flapx")
 
@@ -55,7 +57,11 @@ class Driver:
             with Watchdog(self.config.actor.hang_seconds, self._should_stop, self._save_and_exit):
                 self._train_and_save()
                 if self.finished and self.progress.trained:
-                    self._evaluate_final_weights()
+                    share = self.config.evaluator.share * self.progress.seconds
+                    seconds = min(max(LEAST_EVALUATION_SECONDS, share), MOST_EVALUATION_SECONDS)
+                    self._evaluate_final_weights(seconds, self._should_stop)
+            if not self.finished and self._evaluator_is_far_behind():
+                self._evaluate_after_stop()
             state = "finished" if self.finished else "stopped"
         except Exception:
             log.debug("the run failed", exc_info=True)
@@ -116,18 +122,31 @@ class Driver:
             nothing = ", and there is no earlier one" * (not self.saver.has_checkpoint)
             raise FlapxError(f"could not save the final checkpoint: {error}{nothing}")
 
-    def _evaluate_final_weights(self) -> None:
+    def _evaluator_is_far_behind(self) -> bool:
+        """With long episodes a round takes minutes, so the best agent may be a very early one."""
+        judged, updates = self.progress.history["evaluations"].rows, self.progress.learner.updates
+        if not (self.config.evaluator.share and self.progress.trained and updates):
+            return False
+        share = 1 - judged["updates"].max(initial=0) / updates
+        return share > UNJUDGED_SHARE and share * self.progress.seconds > UNJUDGED_SECONDS
+
+    def _evaluate_after_stop(self) -> None:
+        seconds = LEAST_EVALUATION_SECONDS
+        log.info("saved; judging the final weights for up to %d s (Ctrl-C skips this)", seconds)
+        watchdog = Watchdog(self.config.actor.hang_seconds, lambda: False, self._save_and_exit)
+        with suppress(KeyboardInterrupt), watchdog:
+            self._evaluate_final_weights(seconds, lambda: False)
+
+    def _evaluate_final_weights(self, seconds: float, should_stop: Callable[[], bool]) -> None:
         """Runs after the final save, so that a failure here loses no training."""
 
         def refresh_and_ask_whether_to_stop() -> bool:
             self.reporter.refresh()
-            return self.stop.requested
+            return should_stop()
 
-        share = self.config.evaluator.share * self.progress.seconds
-        seconds = min(max(LEAST_EVALUATION_SECONDS, share), MOST_EVALUATION_SECONDS)
         try:
             if not self.runtime.evaluate_final(seconds, refresh_and_ask_whether_to_stop):
-                why = "the run was stopped" if self.stop.requested else f"{seconds:.0f} s passed"
+                why = "the run was stopped" if should_stop() else f"{seconds:.0f} s passed"
                 log.warning("the final weights are saved, but %s before they were judged", why)
         except (EnvHang, Unavailable) as error:
             log.warning("the final weights are saved, but were not judged: %s", error)
