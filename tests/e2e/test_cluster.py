@@ -20,11 +20,9 @@ def cluster():
 
 
 @pytest.mark.slow
-def test_the_life_of_a_job(cluster, tmp_path):
+def test_the_life_of_a_job(cluster):
     (cluster.home / "mes réglages.toml").write_text("actors = 1\nframes = 1e9", "utf-8-sig")
     directory, flags = cluster.home / "a run é", [*SMALL, "--config", "~/mes réglages.toml"]
-    if not torch.cuda.is_available():
-        Job(cluster, directory, *flags).wait("there is a GPU, but torch cannot use it")
     flags += ["--learner.device", "cpu", "--learner.threads", 2]
     job = Job(cluster, directory, *flags)
     status = job.learning(180)
@@ -40,7 +38,6 @@ def test_the_life_of_a_job(cluster, tmp_path):
         lambda: "1 of 4 actors need 1 CPU each, but the cluster has 0 of 5 CPU" in job.output
     )
     assert "token" in cluster.flapx("status", directory, code=2, RAY_AUTH_TOKEN="wrong")
-    assert "no run" in cluster.flapx("status", tmp_path / "other", code=2)
     cluster.flapx("scale", directory, 2)
 
     stopped = job.stop()
@@ -113,7 +110,14 @@ def test_two_runs_share_the_cluster(cluster, tmp_path):
     assert not any(stage["restarts"] for stage in stopped["stages"].values())
 
 
-@pytest.mark.slow
+@pytest.mark.long
+def test_an_unusable_gpu_and_a_missing_run_are_named(cluster, tmp_path):
+    if not torch.cuda.is_available():
+        Job(cluster, tmp_path / "run", *SMALL).wait("there is a GPU, but torch cannot use it")
+    assert "no run" in cluster.flapx("status", tmp_path / "other", code=2)
+
+
+@pytest.mark.long
 def test_a_relative_run_directory_is_refused(cluster):
     job = Job(cluster, "runs/lost", read=lambda _: None)
     job.wait("would be lost with the job's temporary files")

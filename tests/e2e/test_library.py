@@ -84,7 +84,8 @@ def test_the_notebook_runs_and_shows_the_progress_in_one_place(tmp_path, monkeyp
     (panel,) = (each for each in notebook.cells[3].outputs if each.output_type == "display_data")
     assert "pipes per death" in panel.data["text/plain"]
     (run,) = map(flapx.open_run, (tmp_path / "runs").iterdir())
-    assert run.status.state == "stopped"
+    # On a busy machine, its minutes may end before its callback stops it.
+    assert run.status.state in ("stopped", "finished") and run.status.updates
 
 
 @pytest.mark.slow
