@@ -18,6 +18,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out of `make test`, but run in CI")
 
 
+def pytest_collection_modifyitems(items):
+    """Runs the cluster beside the light tests, since it and a local Ray would starve each other."""
+    items.sort(key=lambda item: item.path.name != "test_cluster.py")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("long") and not item.config.getoption("--long"):
         pytest.skip("only with --long")

@@ -78,7 +78,7 @@ class Cluster:
             "PATH": PATH,
             # Other tests share the cores. They would starve workers at Ray's niceness of 15, and
             # make a learner's threads spin while they wait for each other.
-            "RAY_worker_niceness": "5",
+            "RAY_worker_niceness": "0",
             "OMP_WAIT_POLICY": "PASSIVE",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1/",

@@ -20,7 +20,7 @@ def cluster():
 
 
 @pytest.mark.slow
-def test_the_life_of_a_job(cluster):
+def test_the_life_of_a_job(cluster, long):
     (cluster.home / "mes réglages.toml").write_text("actors = 1\nframes = 1e9", "utf-8-sig")
     directory, flags = cluster.home / "a run é", [*SMALL, "--config", "~/mes réglages.toml"]
     flags += ["--learner.device", "cpu", "--learner.threads", 2]
@@ -30,14 +30,8 @@ def test_the_life_of_a_job(cluster):
         assert cluster.gpu_node.holds(*workers(status, role))
     assert cluster.head.holds(*workers(status, "actor"))
 
-    assert "actors: 1 -> 4" in cluster.flapx("scale", directory, 4)
-    job.until(lambda status: status["actors"] == 3)
-    remote = job.remote_status()
-    assert [w["state"] for w in workers(remote, "actor")].count("pending") == 1
-    eventually(
-        lambda: "1 of 4 actors need 1 CPU each, but the cluster has 0 of 5 CPU" in job.output
-    )
-    assert "token" in cluster.flapx("status", directory, code=2, RAY_AUTH_TOKEN="wrong")
+    if long:
+        scale_beyond_the_cluster(cluster, job)
     cluster.flapx("scale", directory, 2)
 
     stopped = job.stop()
@@ -58,6 +52,17 @@ def test_the_life_of_a_job(cluster):
     again.wait("failed with exit code 143")
     assert again.submitter.returncode != 0
     cluster.run_pre_stop_hook()  # It also runs when a finished job's head is removed.
+
+
+def scale_beyond_the_cluster(cluster, job):
+    assert "actors: 1 -> 4" in cluster.flapx("scale", job.run_dir, 4)
+    job.until(lambda status: status["actors"] == 3)
+    remote = job.remote_status()
+    assert [w["state"] for w in workers(remote, "actor")].count("pending") == 1
+    eventually(
+        lambda: "1 of 4 actors need 1 CPU each, but the cluster has 0 of 5 CPU" in job.output
+    )
+    assert "token" in cluster.flapx("status", job.run_dir, code=2, RAY_AUTH_TOKEN="wrong")
 
 
 def saved_updates(directory):
