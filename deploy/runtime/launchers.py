@@ -73,8 +73,8 @@ class LocalLauncher:
             most = min(cores // 3, MOST_DEFAULT_ACTORS)
         actors = config.actors or max(1, most)
         threads = min(max(1, (cores - actors) * 2 // 3), MOST_DEFAULT_THREADS)
-        if config.network.kind == "nature-cnn":  # Its actors mostly wait, and leave a core free.
-            threads = max(threads, min(2, cores))
+        if threads == 1 < cores and _gains_from_the_actors_core(config):
+            threads = 2
         self.check_scale(config, spec, actors)
         return resolve(config, self._machine, actors, threads)
 
@@ -126,3 +126,12 @@ class SerialLauncher(LocalLauncher):
             yield SerialRuntime(config, spec)
         finally:
             flush_denormals(False)
+
+
+def _gains_from_the_actors_core(config: Config) -> bool:
+    """The Nature CNN's actors mostly wait. But in bf16, its threads would wait for each other."""
+    if config.network.kind != "nature-cnn":
+        return False
+    from common.networks import wants_bf16
+
+    return not wants_bf16(config.learner.precision, "cpu")

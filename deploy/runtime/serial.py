@@ -41,7 +41,7 @@ class SerialRuntime:
         self.actors = config.actors or 1
         self._workers: dict[WorkerId, Worker] = {}
         self.restarts: Counter[Role] = Counter()
-        self._has_unreported_work = False
+        self._has_unreported_work = self._evaluator_is_behind = False
 
     def start(self, start_state: StartState) -> None:
         config, spec = self._config, self._spec
@@ -65,8 +65,10 @@ class SerialRuntime:
         started = now = time.perf_counter()
         self._has_unreported_work = True
         while now - started < SLICE_SECONDS and not self._replay.budget_spent:
-            for worker_id, worker in self._workers.items():
-                worker.step()
+            # The evaluator may need many steps for each of an actor's, to do its share.
+            for worker_id in [EVALUATOR] if self._evaluator_is_behind else self._workers:
+                worked = self._workers[worker_id].step()
+                self._evaluator_is_behind = worked and worker_id == EVALUATOR
                 before, now = now, time.perf_counter()
                 busy[worker_id] += now - before
         self._has_unreported_work = False

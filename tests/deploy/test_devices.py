@@ -1,12 +1,14 @@
-"""The choice of the learner's device, on a machine whose GPU torch cannot use."""
+"""The choice of the learner's device and threads."""
 
 import warnings
 
 import pytest
 import torch
 
+from actors.envs import env_spec
 from deploy.cli import main
 from deploy.runtime import resources
+from deploy.runtime.launchers import LocalLauncher
 from tests.helpers import make_config
 
 
@@ -36,3 +38,10 @@ def test_the_cpu_can_be_chosen_by_the_setting_or_by_hiding_the_gpu(old_driver, m
     assert resources.Machine.this_one().device_for(make_config(learner__device="cpu")) == "cpu"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert resources.Machine.this_one().device_for(make_config()) == "cpu"
+
+
+@pytest.mark.parametrize(("precision", "threads"), [("fp32", 2), ("bf16", 1)])
+def test_on_two_cores_the_nature_cnn_takes_both_only_in_fp32(precision, threads, monkeypatch):
+    monkeypatch.setattr(resources.Machine, "this_one", lambda: resources.Machine(2, 2**34, False))
+    config = make_config("screen", learner__precision=precision)
+    assert LocalLauncher().fit(config, env_spec(config)).learner.threads == threads

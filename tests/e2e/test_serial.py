@@ -67,6 +67,14 @@ def test_the_directory_holds_the_whole_run(finished):
     assert history["evaluations"].rows["updates"][-1] == status["updates"]
 
 
+def test_the_evaluator_does_its_share_with_far_fewer_games_than_the_actor(tmp_path):
+    """The actor takes 234 steps. As many of the evaluator's would be under 5 rounds of 50."""
+    few = "--actor.games=128", "--evaluator.games=2", "--evaluator.deaths=4"
+    train(tmp_path, *SMALL, *few, "--frames", 60_000, "--learner.lr=1e-9")
+    rounds = History((tmp_path / "history.msgpack").read_bytes())["evaluations"].rows
+    assert len(rounds) > 12
+
+
 def test_a_run_leaves_its_callers_arithmetic_as_it_was(finished):
     assert sys.float_info.min / 2 > 0
 
