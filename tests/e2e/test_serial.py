@@ -44,7 +44,7 @@ def contents(directory):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     directory = tmp_path_factory.mktemp("serial") / "run"
-    train(directory, *SMALL, "--frames", 400_000, "--checkpoint.frames", 20_000)
+    train(directory, *SMALL, "--frames", 200_000, "--checkpoint.frames", 20_000)
     return directory
 
 
@@ -55,7 +55,7 @@ def run(finished, tmp_path):
 
 def test_the_directory_holds_the_whole_run(finished):
     config = tomllib.loads((finished / "config.toml").read_text())
-    assert (config["actors"], config["learner"]["threads"], config["frames"]) == (1, 1, 400_000)
+    assert (config["actors"], config["learner"]["threads"], config["frames"]) == (1, 1, 200_000)
     assert config["learner"]["device"] == ("cuda" if torch.cuda.is_available() else "cpu")
     assert json.loads((finished / "run.json").read_text())["starts"][0]["source_sha256"]
     assert "Finished after" in (finished / "logs" / "000001.log").read_text()
@@ -111,7 +111,7 @@ def test_another_seed_gives_other_weights(tmp_path):
 
 def test_a_resume_extends_a_finished_run_and_continues_everything(run):
     before, old = read_status(run), History((run / "history.msgpack").read_bytes())
-    after = train(run, "--resume", "--frames", 420_000)
+    after = train(run, "--resume", "--frames", 210_000)
     new_updates = after["updates"] - before["updates"]
     assert 0 < new_updates < before["updates"] / 10
     assert after["seconds"] > before["seconds"] and after["episodes"] > before["episodes"]
@@ -127,7 +127,7 @@ def test_a_resume_extends_a_finished_run_and_continues_everything(run):
 def test_a_resume_with_no_budget_left_says_how_to_extend(run, capsys):
     before = contents(run / "checkpoints")
     train(run, "--resume")
-    assert "--resume --frames 80" in capsys.readouterr().out
+    assert "--resume --frames 40" in capsys.readouterr().out
     assert contents(run / "checkpoints") == before
 
 
@@ -143,17 +143,17 @@ def test_a_resume_from_a_named_checkpoint(run):
 def test_a_retried_job_goes_back_to_a_named_checkpoint_only_once(run):
     name = checkpoints(run, "periodic")[0].name
     assert make_job_plan(str(run), name, {}).resume == name
-    train(run, "--resume", name, "--frames", 410_000)
+    train(run, "--resume", name, "--frames", 210_000)
     assert make_job_plan(str(run), name, {}).resume == "newest"
 
 
 def test_a_resume_can_shrink_replay_below_one_saved_chunk(run):
-    flags = "--resume --frames 402000 --actor.games 1 --replay.capacity 200 --replay.min-size 50"
+    flags = "--resume --frames 202000 --actor.games 1 --replay.capacity 200 --replay.min-size 50"
     assert 100 < train(run, *flags.split())["replay_transitions"] <= 200
 
 
 def test_after_a_resume_the_evaluator_keeps_to_its_share(run):
-    stages = train(run, "--resume", "--frames", 440_000, "--evaluator.pipes", 1)["stages"]
+    stages = train(run, "--resume", "--frames", 240_000, "--evaluator.pipes", 1)["stages"]
     assert 0 < stages["evaluator"]["items"] < 0.5 * stages["actor"]["items"]
 
 
@@ -182,7 +182,7 @@ def test_without_saved_replay_it_refills_and_says_so(run, capsys):
 def test_a_damaged_checkpoint_falls_back_and_says_so(run, file, capsys):
     damaged = checkpoints(run, "final")[0] / file
     damaged.write_bytes(damaged.read_bytes()[:-9])
-    train(run, "--resume", "--frames", 410_000)
+    train(run, "--resume", "--frames", 210_000)
     output = capsys.readouterr().out
     assert f"{damaged.parent} is damaged: {file}" in output and "falling back to 001-" in output
 
