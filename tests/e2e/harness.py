@@ -22,7 +22,7 @@ MANIFESTS = ROOT / "deploy" / "manifests"
 SMALL = [
     *("--preset", "state", "--network.width", "32", "--learner.batch-size", "64"),
     *("--actor.games", "32", "--evaluator.games", "16", "--evaluator.pipes", "1000"),
-    *("--evaluator.share", "0.05", "--replay.min-size", "2000", "--replay.capacity", "50000"),
+    *("--replay.min-size", "2000", "--replay.capacity", "50000"),
 ]
 
 

@@ -44,7 +44,8 @@ def contents(directory):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     directory = tmp_path_factory.mktemp("serial") / "run"
-    train(directory, *SMALL, "--frames", 200_000, "--checkpoint.frames", 20_000)
+    flags = "--frames=200_000", "--checkpoint.frames=20_000", "--evaluator.share=0.05"
+    train(directory, *SMALL, *flags)
     return directory
 
 
