@@ -129,7 +129,7 @@ class SerialLauncher(LocalLauncher):
 
 
 def _gains_from_the_actors_core(config: Config) -> bool:
-    """The Nature CNN's actors mostly wait. But in bf16, its threads would wait for each other."""
+    """The Nature CNN's actors mostly wait. Yet in bf16, a second thread slows it down."""
     if config.network.kind != "nature-cnn":
         return False
     from common.networks import wants_bf16

@@ -154,7 +154,8 @@ def test_a_resume_can_shrink_replay_below_one_saved_chunk(run):
 
 
 def test_after_a_resume_the_evaluator_keeps_to_its_share(run):
-    stages = train(run, "--resume", "--frames", 240_000, "--evaluator.pipes", 1)["stages"]
+    flags = "--evaluator.pipes=1", "--evaluator.share=0.15"
+    stages = train(run, "--resume", "--frames", 240_000, *flags)["stages"]
     assert 0 < stages["evaluator"]["items"] < 0.5 * stages["actor"]["items"]
 
 
