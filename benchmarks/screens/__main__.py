@@ -8,6 +8,7 @@ code, delete those of flapx.
 
 import argparse
 import re
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -49,14 +50,17 @@ def runs() -> Iterator[tuple[str, Callable[[], Result]]]:
 
 def run_peer(peer: str, settings: dict[str, Any], goal: float | None, every: float) -> Result:
     """Uses a new process, so that the peer's start-up is counted as flapx's is."""
+    from benchmarks.screens import sb3  # Only the peers' environment has it.
+
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_run_sb3, peer.removeprefix("sb3-"), settings, goal, every).result()
+        return pool.submit(sb3.run, peer.removeprefix("sb3-"), settings, goal, every).result()
 
 
-def _run_sb3(*arguments: Any) -> Result:
-    from benchmarks.screens import sb3
-
-    return sb3.run(*arguments)
+def with_machine_speed(measure: Callable[[], Result]) -> Result:
+    """Adds the seconds of a fixed loop before and after, which show whether two runs compare."""
+    loop = timeit.Timer("sum(i * i for i in range(10**7))")
+    before, result, after = min(loop.repeat(2, 1)), measure(), min(loop.repeat(2, 1))
+    return result | {"loop seconds": [round(before, 2), round(after, 2)]}
 
 
 def summary(result: Result) -> str:
@@ -79,7 +83,7 @@ def main() -> None:
     only = parser.parse_args().only
     for name, measure in runs():
         if re.search(only, name):
-            remembered(name, measure, RESULTS)
+            remembered(name, partial(with_machine_speed, measure), RESULTS)
         if result := recalled(name, RESULTS):
             print(f"{name}: {summary(result)}", flush=True)
 
