@@ -14,11 +14,12 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from benchmarks.results import recalled, remembered
 from benchmarks.screens import ours
-from benchmarks.screens.scores import atari
+from benchmarks.screens.scores import atari, random_play
 
 RESULTS = Path(__file__).with_name("results")
 SEEDS = 301, 302, 303  # The presets were tuned on other seeds.
@@ -46,6 +47,8 @@ def runs() -> Iterator[tuple[str, Callable[[], Result]]]:
         yield f"pong-{peer}", partial(run_peer, peer, atari("Pong"), PONG_GOAL, 150)
         for game in GAMES:
             yield f"{game.lower()}-{peer}", partial(run_peer, peer, atari(game), None, 600)
+    for game in GAMES:
+        yield f"{game.lower()}-random", partial(random_play, game)
 
 
 def run_peer(peer: str, settings: dict[str, Any], goal: float | None, every: float) -> Result:
@@ -64,6 +67,8 @@ def with_machine_speed(measure: Callable[[], Result]) -> Result:
 
 
 def summary(result: Result) -> str:
+    if "random" in result:
+        return f"{result['random']:g}"
     if "looks" in result:
         pipes, deaths = zip(*(each["simulator"] for each in result["looks"].values()), strict=True)
         real = [*map(sum, zip(*(each["real"] for each in result["looks"].values()), strict=True))]
@@ -73,6 +78,20 @@ def summary(result: Result) -> str:
         )
     curve = " ".join(f"{seconds:.0f}s:{score:g}" for seconds, score in result.get("curve", ()))
     return f"best {result['best']:g} after {result['decisions']:,} decisions; {curve}"
+
+
+def lead(game: str) -> float | None:
+    """Returns our median score above random play, as a multiple of the best peer's."""
+    found = {
+        who: result
+        for who in (*SEEDS, *PEERS, "random")
+        if (result := recalled(f"{game.lower()}-{who}", RESULTS))
+    }
+    if len(found) <= len(SEEDS) + len(PEERS):
+        return None
+    floor = found["random"]["random"]
+    our_score = median(found[seed]["best"] for seed in SEEDS)
+    return (our_score - floor) / (max(found[peer]["best"] for peer in PEERS) - floor)
 
 
 def main() -> None:
@@ -86,6 +105,9 @@ def main() -> None:
             remembered(name, partial(with_machine_speed, measure), RESULTS)
         if result := recalled(name, RESULTS):
             print(f"{name}: {summary(result)}", flush=True)
+    for game in GAMES:
+        if (ratio := lead(game)) is not None:
+            print(f"{game}: {ratio:.1f}x the best peer's score above random")
 
 
 if __name__ == "__main__":

@@ -3,13 +3,16 @@
 from contextlib import closing
 from typing import Any
 
-from actors.envs import task_for
+import numpy as np
+
+from actors.envs import env_spec, task_for
 from actors.scoring import EvalRollout
 from benchmarks.race.curves import FINAL_SEED, SEED, fly
+from common import settings
 from common.config import Config
 
 NO_STICKY_ACTIONS = '{"repeat_action_probability": 0}'
-GAMES, FIRST_GAMES, FIRST_FRAMES = 10, 3, 12_000
+GAMES, RANDOM_GAMES, FIRST_GAMES, FIRST_FRAMES = 10, 100, 3, 12_000
 
 
 def atari(game: str, sticky: bool = False) -> dict[str, Any]:
@@ -23,6 +26,20 @@ def mean_reward(config: Config, network: Any, games: int = GAMES, seed: int = FI
         while rollout.playing:
             rollout.step()
     return float(rollout.episodes()[0]["reward"].mean())
+
+
+class RandomPlayer:
+    def __init__(self, actions: int) -> None:
+        self._actions, self._rng = actions, np.random.default_rng(0)
+
+    def predict(self, stacks: np.ndarray) -> np.ndarray:
+        return self._rng.random((len(stacks), self._actions))
+
+
+def random_play(game: str) -> dict[str, Any]:
+    config = settings.from_preset(atari(game), {"preset": "atari"})
+    player = RandomPlayer(env_spec(config).actions)
+    return {"random": mean_reward(config, player, RANDOM_GAMES)}
 
 
 def score_towards(goal: float, config: Config, network: Any) -> float:
