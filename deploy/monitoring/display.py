@@ -122,6 +122,8 @@ def figures(status: Status) -> dict[str, str]:
 
 
 def _brief(status: Status, agent: str) -> str:
-    """Formats an agent's skill, with a plus sign if it is only a lower bound."""
+    """Formats an agent's skill. A plus sign marks the lower bound that the panel would show."""
     skill = status.skills.get(agent)
-    return "-" if skill is None else f"{skill.value:,.1f}{'+' * skill.is_lower_bound}"
+    if skill is None:
+        return "-"
+    return f"{skill.interval[0]:,.1f}+" if skill.is_lower_bound else f"{skill.value:,.1f}"

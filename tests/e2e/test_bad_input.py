@@ -16,7 +16,7 @@ from deploy.cli import main
 from deploy.driver.plan import make_plan
 from deploy.monitoring.display import Display
 from deploy.monitoring.prometheus import Exporter
-from deploy.monitoring.status import why_more_actors_cannot_help
+from deploy.monitoring.status import Status, why_more_actors_cannot_help
 from deploy.runtime.base import Unavailable
 from deploy.runtime.serial import SerialRuntime
 from tests.e2e.harness import checkpoints, read_status, require
@@ -194,6 +194,14 @@ def test_a_serial_run_is_not_told_to_add_actors(run, monkeypatch):
     monkeypatch.setattr(Display, "show", lambda _, status: seen.append(status))
     assert resume(run) == 0
     assert "--serial" in why_more_actors_cannot_help(seen[-1])
+
+
+def test_a_plain_line_claims_no_more_for_a_bird_that_never_died_than_the_panel(run, capsys):
+    assert resume(run) == 0
+    status = Status(**read_status(run) | {"latest_skill": (900, 4), "best_skill": (13_310, 0)})
+    Display().show(status)
+    assert "  skill 225.0  best 4,442.5+  " in capsys.readouterr().out
+    assert status.describe_skill("best").startswith("at least 4,442 ")
 
 
 def test_an_environment_that_sets_up_logging_does_not_repeat_the_output(run, caplog, capsys):
