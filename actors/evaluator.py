@@ -78,6 +78,7 @@ class Evaluator:
                 late = time.monotonic() > deadline or should_stop()
                 self._step_round(hurry=late or self._decisions >= allowed)
                 if late:
+                    self._end_round_if_clearly_better()
                     return self._last_evaluated == weights.id
         return True
 
@@ -118,6 +119,16 @@ class Evaluator:
         if current.is_recheck:
             self._apply_recheck(skill)
         else:
+            self._compare_with_best(current.weights, skill)
+
+    def _end_round_if_clearly_better(self) -> None:
+        """Part of a round is too little to show that an agent is as good, but may show a gain."""
+        current, best = self._round, self._best
+        if not (current and best and self._metric.counts_unfinished_episodes) or current.is_recheck:
+            return
+        skill = self._metric.of_episodes(*current.rollout.episodes())
+        if best.skill.is_worse_than(skill, SIGNIFICANCE):
+            self._round = None
             self._compare_with_best(current.weights, skill)
 
     def _best_if_outlasted(self) -> Metric | None:

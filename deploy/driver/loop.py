@@ -25,7 +25,7 @@ from deploy.runtime.process import HeapTrimmer
 HISTORY_SECONDS = 1.0
 # The last evaluation may take the evaluator's share of the training time, within these limits.
 LEAST_EVALUATION_SECONDS, MOST_EVALUATION_SECONDS = 30, 300
-# A stopped run's weights are judged too, if both this time and this share of it are unjudged.
+# The evaluator is far behind if both this time and this share of the training are unjudged.
 UNJUDGED_SECONDS, UNJUDGED_SHARE = 60, 0.25
 
 log = logging.getLogger("flapx")
@@ -57,9 +57,7 @@ class Driver:
             with Watchdog(self.config.actor.hang_seconds, self._should_stop, self._save_and_exit):
                 self._train_and_save()
                 if self.finished and self.progress.trained:
-                    share = self.config.evaluator.share * self.progress.seconds
-                    seconds = min(max(LEAST_EVALUATION_SECONDS, share), MOST_EVALUATION_SECONDS)
-                    self._evaluate_final_weights(seconds, self._should_stop)
+                    self._evaluate_final_weights(self._last_round_seconds(), self._should_stop)
             if not self.finished and self._evaluator_is_far_behind():
                 self._evaluate_after_stop()
             state = "finished" if self.finished else "stopped"
@@ -122,6 +120,12 @@ class Driver:
             nothing = ", and there is no earlier one" * (not self.saver.has_checkpoint)
             raise FlapxError(f"could not save the final checkpoint: {error}{nothing}")
 
+    def _last_round_seconds(self) -> float:
+        if self._evaluator_is_far_behind():  # Giving up would leave an early agent as the best.
+            return MOST_EVALUATION_SECONDS
+        share = self.config.evaluator.share * self.progress.seconds
+        return min(max(LEAST_EVALUATION_SECONDS, share), MOST_EVALUATION_SECONDS)
+
     def _evaluator_is_far_behind(self) -> bool:
         """With long episodes a round takes minutes, so the best agent may be a very early one."""
         judged, updates = self.progress.history["evaluations"].rows, self.progress.learner.updates
@@ -132,7 +136,6 @@ class Driver:
 
     def _evaluate_after_stop(self) -> None:
         seconds = LEAST_EVALUATION_SECONDS
-        log.info("saved; judging the final weights for up to %d s (Ctrl-C skips this)", seconds)
         watchdog = Watchdog(self.config.actor.hang_seconds, lambda: False, self._save_and_exit)
         with suppress(KeyboardInterrupt), watchdog:
             self._evaluate_final_weights(seconds, lambda: False)
@@ -144,6 +147,8 @@ class Driver:
             self.reporter.refresh()
             return should_stop()
 
+        if self._evaluator_is_far_behind():
+            log.info("saved; judging the final weights for up to %d s (Ctrl-C skips this)", seconds)
         try:
             if not self.runtime.evaluate_final(seconds, refresh_and_ask_whether_to_stop):
                 why = "the run was stopped" if should_stop() else f"{seconds:.0f} s passed"

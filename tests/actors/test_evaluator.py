@@ -126,6 +126,16 @@ def test_last_weights_that_never_die_win_a_shorter_round_unless_it_is_far_shorte
     assert (bench.evaluator.report().best.weights.id == last.id) == wins
 
 
+@pytest.mark.parametrize(("lifetime", "wins"), [(8, True), (100, False)])
+def test_last_weights_that_run_out_of_time_win_only_if_they_are_clearly_better(lifetime, wins):
+    earlier = PipesPerDeath(30 * lifetime, 30)
+    bench = Bench((lifetime, earlier), HighScore(earlier))
+    last = replace(bench.with_lifetime(None), id=WeightsId(1, 0), decisions=10**6)
+    assert bench.evaluator.evaluate_final(last, 60, lambda: bench.games.age[0] >= 60) == wins
+    best = bench.evaluator.report().best
+    assert (best is not None and best.weights.id == last.id) == wins
+
+
 @pytest.fixture(scope="module")
 def stored_agent():
     """Its first pipes are much safer than its later ones. Comes with its whole-episode score."""

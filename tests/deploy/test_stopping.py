@@ -1,4 +1,4 @@
-"""A run that is stopped while the evaluator is far behind the learner."""
+"""A run that ends while the evaluator is far behind the learner."""
 
 import signal
 
@@ -56,3 +56,11 @@ def test_ctrl_c_or_no_evaluator_skips_the_evaluation(tmp_path, monkeypatch, caps
     stopped_run(tmp_path, monkeypatch, **{"evaluator.share": share})
     assert ("Ctrl-C skips" in capsys.readouterr().out) == bool(share)
     assert not checkpoints(tmp_path, "best")
+
+
+@pytest.mark.parametrize(("unjudged", "is_judged"), [(0, True), (60, False)])
+def test_a_finished_run_gives_its_last_round_longer(tmp_path, monkeypatch, unjudged, is_judged):
+    monkeypatch.setattr(loop, "UNJUDGED_SECONDS", unjudged)
+    monkeypatch.setattr(loop, "LEAST_EVALUATION_SECONDS", 0)
+    api.train(SETTINGS | {"frames": 600}, run_dir=str(tmp_path), serial=True)
+    assert bool(checkpoints(tmp_path, "best")) == is_judged
